@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint envs/constraints.txt
+SUITE ?= demo
+
+.PHONY: suite test lint test-cluster schema
+
+suite: .venv/installed
+	$(BIN)/skyloom run $(SUITE)
+
+test: lint
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/snakefmt --check Snakefile rules
+	SKYLOOM_WORK=.snakemake/lint $(BIN)/snakemake --lint
+
+# The Slurm plugin calls scontrol whenever it can be imported, so it stays out of .venv's path.
+test-cluster: .venv/installed-dev .venv/slurm-plugin
+	PYTHONPATH=$(CURDIR)/.venv/slurm-plugin tests/cluster/with-slurm $(BIN)/pytest -m cluster tests/cluster
+
+schema: .venv/installed
+	$(BIN)/python -m skyloom.suite.settings > config/suite.schema.json
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml envs/constraints.txt | $(BIN)/python
+	$(PIP) --editable ".[car]"
+	touch $@
+
+.venv/installed-dev: pyproject.toml envs/constraints.txt | $(BIN)/python
+	$(PIP) --editable ".[dev]"
+	touch $@ .venv/installed
+
+.venv/slurm-plugin: envs/constraints.txt | .venv/installed-dev
+	$(PIP) --upgrade --no-deps --target $@ pandas \
+		snakemake-executor-plugin-slurm snakemake-executor-plugin-slurm-jobstep
+	touch $@
