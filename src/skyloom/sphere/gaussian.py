@@ -1,0 +1,46 @@
+"""Gaussian random fields that do not depend on the band limit or the number of threads."""
+
+from hashlib import sha256
+
+import numpy as np
+
+from skyloom.sphere.alm import mode_count, orders
+from skyloom.sphere.grid import Array, in_threads
+
+
+def random_stream(seed: int, name: str, index: int = 0) -> np.random.Generator:
+    """A generator of its own for each seed, name and index."""
+    label = int.from_bytes(sha256(name.encode()).digest()[:16])
+    return np.random.Generator(np.random.PCG64([label, index, seed]))
+
+
+def draw_alm(covariance: Array, lmax: int, seed: int, name: str, *, threads: int = 1) -> Array:
+    """Coefficients with the given spectra, of shape (rows, rows, multipoles); zero past their end.
+
+    Each order m has its own stream, read in order of multipole, so a higher `lmax` only appends.
+    """
+    rows = len(covariance)
+    mixing = np.zeros((rows, rows, lmax + 1), np.float32)
+    known = covariance[..., : lmax + 1]
+    mixing[..., : known.shape[-1]] = _cholesky(known) / np.sqrt(2)
+    alm = np.zeros((rows, mode_count(lmax)), np.complex64)
+
+    def draw(share: list[tuple[int, slice]]) -> None:
+        for m, column in share:
+            normal = random_stream(seed, name, m).standard_normal((lmax + 1 - m, rows, 2), "f4")
+            unit = normal.view(np.complex64)[..., 0] if m else np.float32(2**0.5) * normal[..., 0]
+            for row, other in zip(*np.tril_indices(rows), strict=True):
+                alm[row, column] += mixing[row, other, m:] * unit[:, other]
+
+    columns = list(orders(lmax))
+    in_threads(draw, [columns[start::threads] for start in range(threads)], threads)
+    return alm
+
+
+def _cholesky(covariance: Array) -> Array:
+    """Works on the correlations, so that a field may have no power at some multipoles."""
+    sigma = np.sqrt(np.einsum("iil->li", covariance))
+    scale = np.where(sigma > 0, sigma, 1)
+    correlation = covariance.transpose(2, 0, 1) / (scale[:, :, None] * scale[:, None, :])
+    np.einsum("lii->li", correlation)[:] = 1
+    return (sigma[:, :, None] * np.linalg.cholesky(correlation)).transpose(1, 2, 0)

@@ -1,0 +1,126 @@
+"""The HEALPix grid, and the blocks of rings in which large maps are streamed."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from math import isqrt
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from ducc0.healpix import Healpix_Base
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+ARCMIN = np.pi / 10800
+BLOCK_PIXELS = 2**18
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+
+
+class Shaped(Protocol):
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+
+class Pixels(Shaped, Protocol):
+    """A map that hands out a range of pixels as `maps[:, start:stop]`; it need not be in memory."""
+
+    def __getitem__(self, index: tuple[slice, slice], /) -> Array: ...
+
+
+class WritablePixels(Pixels, Protocol):
+    def __setitem__(self, index: tuple[slice, slice], value: Array, /) -> None: ...
+
+
+@dataclass(frozen=True)
+class Rings:
+    """Some rings of a grid: where they lie among all its rings and pixels, and their geometry."""
+
+    index: slice
+    pixels: slice
+    theta: Array
+    nphi: Array
+    phi0: Array
+
+    @property
+    def layout(self) -> dict[str, Array]:
+        """How ducc0 finds the rings in an array that holds just these."""
+        return {"nphi": self.nphi, "phi0": self.phi0, "ringstart": self.nphi.cumsum() - self.nphi}
+
+
+def nside_of(maps: Shaped) -> int:
+    return isqrt(maps.shape[-1] // 12)
+
+
+def is_nside(number: int) -> bool:
+    return number > 0 and number & (number - 1) == 0
+
+
+@cache
+def healpix(nside: int, scheme: str = "RING") -> Any:
+    return Healpix_Base(nside, scheme)
+
+
+@cache
+def _geometry(nside: int) -> dict[str, Array]:
+    return healpix(nside).sht_info()
+
+
+def rings(nside: int, start: int = 0, stop: int | None = None) -> Rings:
+    index = slice(*slice(start, stop).indices(4 * nside - 1)[:2])
+    theta, nphi, phi0, first = (
+        _geometry(nside)[name][index] for name in ("theta", "nphi", "phi0", "ringstart")
+    )
+    return Rings(index, slice(int(first[0]), int(first[-1] + nphi[-1])), theta, nphi, phi0)
+
+
+def blocks(nside: int) -> Iterator[Rings]:
+    """All rings from north to south, a few at a time."""
+    step = max(1, BLOCK_PIXELS // (4 * nside))
+    for start in range(0, 4 * nside - 1, step):
+        yield rings(nside, start, start + step)
+
+
+def chunks(count: int, size: int = BLOCK_PIXELS) -> Iterator[slice]:
+    for start in range(0, count, size):
+        yield slice(start, min(start + size, count))
+
+
+def in_threads(work: Callable[[Part], Result], parts: Iterable[Part], threads: int) -> list[Result]:
+    """Do each part on one of `threads` threads. NumPy, ducc0 and the kernels release the GIL."""
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, parts))
+
+
+def spin_parts(rows: int) -> list[tuple[slice, int]]:
+    """The rows that transform together, with their spin."""
+    scalar, tensor = (slice(0, 1), 0), (slice(rows - 2, rows), 2)
+    return {1: [scalar], 2: [tensor], 3: [scalar, tensor]}[rows]
+
+
+def stokes_rows(rows: int) -> slice:
+    """Where a map of one, two or three rows belongs in an IQU map."""
+    return slice(1, 3) if rows == 2 else slice(0, rows)
+
+
+def directions(nside: int) -> Array:
+    """Unit vectors of the pixel centres, of shape (pixels, 3)."""
+    return healpix(nside).pix2vec(np.arange(12 * nside**2))
+
+
+def direction(longitude: float, latitude: float) -> Array:
+    across = np.cos(latitude)
+    return np.array([across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)])
+
+
+def nested_order(nside: int, pixels: slice, *, threads: int = 1) -> Array:
+    """The RING index of each of a range of NESTED pixels."""
+    return healpix(nside).nest2ring(np.arange(pixels.start, pixels.stop), nthreads=threads)
+
+
+def copy_pixels(source: Pixels, target: WritablePixels, *, threads: int = 1) -> None:
+    def copy(part: slice) -> None:
+        target[:, part] = source[:, part]
+
+    in_threads(copy, chunks(source.shape[1]), threads)

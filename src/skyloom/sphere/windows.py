@@ -1,0 +1,56 @@
+"""Beam and pixel windows, of shape (3, lmax + 1): one row each for T, E and B."""
+
+import numpy as np
+
+from skyloom.sphere.grid import Array, healpix, rings
+
+FWHM_PER_SIGMA = np.sqrt(8 * np.log(2))
+NEGLIGIBLE = 1e-8
+
+
+def gaussian_beam(fwhm: float, lmax: int) -> Array:
+    return np.exp(-0.5 * (fwhm / FWHM_PER_SIGMA) ** 2 * _laplacian(lmax))
+
+
+def gaussian_reach(fwhm: float) -> int:
+    """The multipole above which a Gaussian beam passes nothing that float32 would keep."""
+    return int(np.sqrt(-2 * np.log(NEGLIGIBLE)) * FWHM_PER_SIGMA / fwhm) + 2
+
+
+def smoothing_window(fwhm: float, rows: int = 1) -> Array:
+    """A Gaussian beam for a map of one or three rows, ending where it becomes negligible."""
+    return gaussian_beam(fwhm, gaussian_reach(fwhm))[:rows]
+
+
+def pixel_window(nside: int, lmax: int) -> Array:
+    """The HEALPix pixel window, computed from the pixels' shapes; valid up to 4 Nside.
+
+    Its square is the mean of P_ell(cos gamma) over pairs of points in one pixel, which is a power
+    series in sin^2(gamma / 2).
+    """
+    shape_nside, side = min(nside, 16), 8
+    grid = healpix(shape_nside)
+    # One quadrant of the northern hemisphere holds every shape.
+    north = rings(shape_nside, 0, 2 * shape_nside)
+    starts, counts = north.layout["ringstart"].astype(int), north.nphi.astype(int) // 4
+    pixels = np.concatenate([start + np.arange(n) for start, n in zip(starts, counts, strict=True)])
+    share = np.where(pixels >= starts[-1], 0.5, 1.0)
+    children = grid.ring2nest(pixels)[:, None] * side**2 + np.arange(side**2)
+    points = healpix(shape_nside * side, "NEST").pix2vec(children)
+    separation = (1 - points @ points.transpose(0, 2, 1)) / 2
+    # Points on a lattice spread less than the area they stand for; finer grids repeat the shapes.
+    separation *= (shape_nside / nside) ** 2 / (1 - side**-2)
+
+    laplacian = _laplacian(lmax)
+    term, squared, power = np.ones_like(laplacian), np.ones_like(laplacian), separation.copy()
+    for k in range(1, 25):
+        term *= -(laplacian - k * (k - 1)) / k**2
+        squared += term * np.average(power.mean(axis=(1, 2)), weights=share)
+        power *= separation
+    return np.sqrt(np.maximum(squared, 0))
+
+
+def _laplacian(lmax: int) -> Array:
+    """ell (ell + 1) - spin^2, on which a small kernel's window depends."""
+    ell = np.arange(lmax + 1.0)
+    return np.maximum(ell * (ell + 1) - np.array([[0], [4], [4]]), 0)
