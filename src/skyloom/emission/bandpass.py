@@ -1,0 +1,80 @@
+"""What a detector accepts, as a function of frequency."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from skyloom.emission.units import UK_RJ, Unit
+from skyloom.errors import InputError
+from skyloom.sphere.grid import Array
+
+TOP_HAT_SAMPLES = 10
+FREQUENCY_LIMITS = (0.01, 10_000.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Bandpass:
+    """A response to spectral radiance on ascending frequencies. One sample is a delta function.
+
+    Integrals are trapezoids on these samples, zero and negative ones included.
+    """
+
+    frequency: Array
+    response: Array
+
+    @classmethod
+    def from_samples(cls, frequency: Array, response: Array, rayleigh_jeans: bool = False) -> Self:
+        """Check and sort samples. `rayleigh_jeans` means a response to brightness temperature."""
+        frequency, response = np.asarray(frequency, float), np.asarray(response, float)
+        if not (len(frequency) and np.isfinite(frequency).all() and np.isfinite(response).all()):
+            raise InputError("the bandpass is empty, or holds values that are not finite")
+        # Measured bands often start from a sample at zero frequency, which weighs nothing.
+        keep = (frequency != 0) | (len(frequency) == 1)
+        frequency, response = np.unique(np.c_[frequency, response][keep], axis=0).T
+        if (repeated := frequency[1:][np.diff(frequency) == 0]).size:
+            raise InputError(f"the bandpass has two different weights at {repeated[0]:g} GHz")
+        if frequency[0] <= 0:
+            raise InputError(f"the band reaches down to {frequency[0]:g} GHz")
+        band = cls(frequency, response / frequency**2 if rayleigh_jeans else response)
+        if not band._weighted.sum() > 0:
+            raise InputError("the band has no weight: its response does not integrate above zero")
+        if not FREQUENCY_LIMITS[0] <= band.centre <= FREQUENCY_LIMITS[1]:
+            raise InputError(
+                f"the band is centred on {band.centre:g} GHz, outside {FREQUENCY_LIMITS[0]:g} to "
+                f"{FREQUENCY_LIMITS[1]:g} GHz; frequencies without a unit are read as GHz"
+            )
+        return band
+
+    @classmethod
+    def top_hat(cls, centre: float, width: float = 0, rayleigh_jeans: bool = False) -> Self:
+        """A flat band of ten samples, edges included, or one frequency if it has no width."""
+        frequency = centre + width * np.linspace(-0.5, 0.5, TOP_HAT_SAMPLES if width else 1)
+        return cls.from_samples(frequency, np.ones_like(frequency), rayleigh_jeans)
+
+    @cached_property
+    def _weighted(self) -> Array:
+        if len(self.frequency) == 1:
+            return self.response * self.frequency**2
+        padded = np.pad(self.frequency, 1, mode="edge")
+        return (padded[2:] - padded[:-2]) / 2 * self.response * self.frequency**2
+
+    @cached_property
+    def weights(self) -> Array:
+        """The band's mean of a spectrum in uK_RJ is `spectrum @ weights`."""
+        return self._weighted / self._weighted.sum()
+
+    @property
+    def centre(self) -> float:
+        return float(np.average(self.frequency, weights=np.abs(self._weighted) / self.frequency**2))
+
+    def weight_per_ghz(self, nu: float) -> float:
+        """The weight given to a narrow line, which is zero outside the samples."""
+        density = self.response * self.frequency**2 / self._weighted.sum()
+        return float(np.interp(nu, self.frequency, density, left=0, right=0))
+
+    def conversion(self, target: Unit, source: Unit = UK_RJ) -> float:
+        """The factor that turns this band's mean from one unit into another."""
+        in_rj = [unit.in_rj(self.frequency) @ self.weights for unit in (source, target)]
+        return float(in_rj[0] / in_rj[1])

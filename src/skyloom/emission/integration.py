@@ -1,0 +1,70 @@
+"""A sky seen through a band."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from skyloom.emission.bandpass import Bandpass
+from skyloom.emission.component import SAMPLE_PIXELS, Component, Sample
+from skyloom.emission.laws import band_mean
+from skyloom.errors import InputError
+from skyloom.sphere.grid import Array, stokes_rows
+
+POSITIVE_PARAMETERS, SIGNED_LAWS = {"temperature", "peak"}, {"thermal_sz"}
+
+
+class Sky:
+    """Components on one grid, with a sample of pixels that spans their parameters."""
+
+    def __init__(self, components: Sequence[Component]) -> None:
+        self.components = components
+        self.shape = (
+            3 if any(each.is_polarised for each in components) else 1,
+            components[0].amplitude.shape[1],
+        )
+        spread = np.linspace(0, self.shape[1] - 1, SAMPLE_PIXELS).astype(int)
+        pixels = np.unique(np.concatenate([spread, *(each.extremes for each in components)]))
+        self.samples = [each.sample(pixels) for each in components]
+        for component, sample in zip(components, self.samples, strict=True):
+            for name in POSITIVE_PARAMETERS & sample.parameters.keys():
+                if (least := sample.parameters[name].min()) <= 0:
+                    raise InputError(f"a {component.law} has a {name} map that falls to {least:g}")
+
+    @property
+    def is_nonnegative(self) -> bool:
+        """Whether intensity is so in every band. The sample holds each amplitude's minimum."""
+        signed = any(each.law in SIGNED_LAWS for each in self.components)
+        return not signed and all(sample.least_intensity >= 0 for sample in self.samples)
+
+
+class BandMap:
+    """The mean brightness of a sky over a band, computed for whichever pixels are asked for."""
+
+    def __init__(self, sky: Sky, band: Bandpass) -> None:
+        self.shape = sky.shape
+        gains = [_gain(*pair, band) for pair in zip(sky.components, sky.samples, strict=True)]
+        self.terms = [(c, gain) for c, gain in zip(sky.components, gains, strict=True) if gain]
+
+    def __getitem__(self, index: tuple[slice, slice]) -> Array:
+        rows, pixels = index
+        total = np.zeros((self.shape[0], len(range(*pixels.indices(self.shape[1])))), np.float32)
+        for component, gain in self.terms:
+            amplitude = component.amplitude[:, pixels]
+            if callable(gain):
+                factor = gain({name: v[:, pixels][0] for name, v in component.varying.items()})
+            else:
+                factor = np.array(gain, np.float32)
+            total[stokes_rows(len(amplitude))] += amplitude * factor
+        return total[rows]
+
+
+def _gain(
+    component: Component, sample: Sample, band: Bandpass
+) -> float | Callable[[Mapping[str, Array]], Array]:
+    mean = partial(band_mean, component.law, band, component.fixed)
+    if not component.varying:
+        return component.scale * float(mean())
+    from skyloom.emission.table import BandTable  # numba is slow to import
+
+    return BandTable(lambda varying: component.scale * mean(varying), sample.parameters)

@@ -1,0 +1,103 @@
+"""A law's mean over a band, tabulated against its one or two varying parameters.
+
+The band is integrated once for each node, so a pixel costs the same however many samples the band
+has. The table measures its own error in every cell. Pixels in a cell that fails, or off the table,
+are integrated directly.
+"""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from numba import njit
+
+from skyloom.sphere.grid import Array, chunks
+
+TOLERANCE = 3e-7
+MAX_CELLS = 2**15
+OUTLIERS = 2e-3  # the share of pixels, at each end of a range, that may not stretch the table
+DIRECT_CHUNK = 2**12
+Integrator = Callable[[Mapping[str, Array]], Array]
+
+
+class BandTable:
+    def __init__(self, exact: Integrator, sample: Mapping[str, Array]) -> None:
+        """`exact` integrates the law for arrays of parameters; `sample` shows their range."""
+        self.exact, self.names = exact, list(sample)
+        self.low, self.span = np.zeros(2), np.ones(2)
+        for axis, values in enumerate(sample.values()):
+            inner_low, inner_high = np.quantile(values, [OUTLIERS, 1 - OUTLIERS])
+            margin = (inner_high - inner_low) / 2 + 1e-4 * max(abs(inner_high), 1)
+            low = max(values.min() - margin / 100, inner_low - margin)
+            high = min(values.max() + margin / 100, inner_high + margin)
+            self.low[axis], self.span[axis] = low, high - low
+
+        cells = [8, 8 if len(sample) > 1 else 1]
+        while True:
+            self.nodes = self._evaluate(*(np.arange(-1, n + 2) / n for n in cells))
+            errors = [self._midpoint_error(cells, axis) for axis in range(len(sample))]
+            self.trusted = np.sum(errors, axis=0) <= TOLERANCE
+            if self.trusted.all() or np.prod(cells) >= MAX_CELLS:
+                break
+            cells[int(np.argmax([np.median(np.nan_to_num(e, nan=1)) for e in errors]))] *= 2
+
+    def __call__(self, parameters: Mapping[str, Array]) -> Array:
+        """The band's mean at each pixel, in float32."""
+        first, second = (parameters[self.names[axis]] for axis in (0, -1))
+        out = np.empty(len(first), np.float32)
+        if _interpolate(self.nodes, self.trusted, self.low, self.span, first, second, out):
+            missed = np.flatnonzero(np.isnan(out))
+            for part in chunks(len(missed), DIRECT_CHUNK):
+                out[missed[part]] = self.exact({k: v[missed[part]] for k, v in parameters.items()})
+        return out
+
+    def _evaluate(self, first: Array, second: Array) -> Array:
+        """The exact mean on a grid, whose coordinates run from 0 to 1 across the table."""
+        out = np.empty((len(first), len(second)))
+        for part in chunks(len(first), max(1, DIRECT_CHUNK // len(second))):
+            axes = (first[part, None], second[None, :])
+            # Nodes past the edge may be unphysical; their cells then fail the check.
+            with np.errstate(all="ignore"):
+                out[part] = self.exact(
+                    {k: self.low[i] + self.span[i] * axes[i] for i, k in enumerate(self.names)}
+                )
+        return out
+
+    def _midpoint_error(self, cells: list[int], axis: int) -> Array:
+        """The relative error of interpolating along one axis, midway between nodes."""
+        points = [(np.arange(n) + 0.5 * (i == axis)) / n for i, n in enumerate(cells)]
+        exact = self._evaluate(*points)
+        nodes = np.moveaxis(self.nodes, axis, 0)[:, 1:-2]
+        with np.errstate(all="ignore"):
+            cubic = (9 * (nodes[1:-2] + nodes[2:-1]) - nodes[:-3] - nodes[3:]) / 16
+            return np.abs(np.moveaxis(cubic, 0, axis) - exact) / np.maximum(np.abs(exact), 1e-300)
+
+
+@njit(cache=True, inline="always")
+def _lagrange(t: float) -> tuple[float, float, float, float]:
+    """Weights of the nodes at -1, 0, 1 and 2 in a cubic through them."""
+    a, b, c = t + 1, t - 1, t - 2
+    return -t * b * c * (1 / 6), a * b * c * 0.5, -a * t * c * 0.5, a * t * b * (1 / 6)
+
+
+@njit(cache=True, nogil=True, fastmath={"contract", "reassoc"})
+def _interpolate(
+    nodes: Array, trusted: Array, low: Array, span: Array, first: Array, second: Array, out: Array
+) -> int:
+    """Bicubic interpolation, which leaves NaN where the table is not trusted; counts those."""
+    rows, columns = trusted.shape
+    x0, x_scale = low[0], rows / span[0]
+    y0, y_scale = low[1], columns / span[1] if columns > 1 else 0.0
+    missed = 0
+    for pixel in range(len(out)):
+        x, y = (first[pixel] - x0) * x_scale, (second[pixel] - y0) * y_scale
+        value = np.nan
+        if 0 <= x < rows and 0 <= y < columns and trusted[np.uint32(x), np.uint32(y)]:
+            i, j = np.uint32(x), np.uint32(y)
+            a, b = _lagrange(x - i), _lagrange(y - j)
+            value = 0.0
+            for k in range(4):
+                row = nodes[i + np.uint32(k), j:]
+                value += a[k] * (b[0] * row[0] + b[1] * row[1] + b[2] * row[2] + b[3] * row[3])
+        missed += np.isnan(value)
+        out[pixel] = value
+    return missed

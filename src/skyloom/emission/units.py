@@ -1,0 +1,66 @@
+"""Units of sky brightness, and their many spellings."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from skyloom.sphere.grid import Array
+
+PLANCK, BOLTZMANN, LIGHT_SPEED = 6.62607015e-34, 1.380649e-23, 299792458.0
+T_CMB = 2.7255
+KELVIN_PER_GHZ = 1e9 * PLANCK / BOLTZMANN
+
+# Plain "K" is a temperature that does not say whether it is thermodynamic or Rayleigh-Jeans.
+Kind = Literal["K_CMB", "K_RJ", "Jy/sr", "K"]
+PREFIXES = {"p": 1e-12, "n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0, "k": 1e3, "M": 1e6, "G": 1e9}
+_SPELLINGS: dict[Kind, str] = {
+    "K_CMB": r"k(?:elvin)?(?:cmb|thermo(?:dynamic)?)",
+    "K_RJ": r"k(?:elvin)?(?:rj|ant(?:enna)?|b|tb|brightness)",
+    "Jy/sr": r"jy(?:/sr|sr-1)",
+    "K": r"k(?:elvin)?",
+}
+
+
+@dataclass(frozen=True)
+class Unit:
+    prefix: str
+    kind: Kind
+
+    def __str__(self) -> str:
+        return self.prefix + self.kind
+
+    def in_rj(self, nu: Array | float) -> Array:
+        """How many uK_RJ one of this unit is at a frequency."""
+        per_base = {"K_CMB": rj_per_cmb, "K_RJ": np.ones_like, "Jy/sr": kelvin_per_jansky}
+        return 1e6 * PREFIXES[self.prefix] * per_base[self.kind](np.asarray(nu, float))  # type: ignore[operator]
+
+    def agrees_with(self, other: "Unit") -> bool:
+        kinds = {self.kind, other.kind}
+        return self.prefix == other.prefix and (len(kinds) == 1 or kinds in _VAGUE)
+
+
+_VAGUE = ({"K", "K_CMB"}, {"K", "K_RJ"})
+UK_RJ, UK_CMB = Unit("u", "K_RJ"), Unit("u", "K_CMB")
+
+
+def parse_unit(text: str) -> Unit | None:
+    """The brightness unit that `text` spells, if any."""
+    bare = re.sub(r"[\s_,.(){}\[\]^*]", "", text)
+    bare = re.sub("^(\N{MICRO SIGN}|\N{GREEK SMALL LETTER MU}|mu|micro|U)", "u", bare)
+    for kind, spelling in _SPELLINGS.items():
+        if match := re.fullmatch(f"([pnumkMG]?)(?i:{spelling})", bare):
+            # In a header written in capitals, MK is millikelvin: no sky is at megakelvins.
+            return Unit("m" if match[1] == "M" and kind != "Jy/sr" else match[1], kind)
+    return None
+
+
+def rj_per_cmb(nu: Array | float) -> Array:
+    half = 0.5 * KELVIN_PER_GHZ * np.asarray(nu, float) / T_CMB
+    return (half / np.sinh(half)) ** 2
+
+
+def kelvin_per_jansky(nu: Array | float) -> Array:
+    """K_RJ for a spectral radiance of 1 Jy/sr."""
+    return 1e-26 * LIGHT_SPEED**2 / (2 * BOLTZMANN * (1e9 * np.asarray(nu, float)) ** 2)

@@ -1,0 +1,1 @@
+"""From a sky to the map that a channel delivers."""

@@ -1,0 +1,51 @@
+"""A channel of an instrument."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skyloom.emission.bandpass import Bandpass
+from skyloom.sphere.grid import ARCMIN, Array
+from skyloom.sphere.windows import NEGLIGIBLE, gaussian_beam
+
+
+@dataclass(frozen=True, eq=False)
+class Beam:
+    fwhm: float
+    """In arcmin. Only informative if there is a table."""
+    table: Array | None = None
+    """B_ell for T, E and B, from ell = 0."""
+
+    @property
+    def is_pencil(self) -> bool:
+        return self.table is None and self.fwhm == 0
+
+    def window(self, lmax: int) -> Array:
+        """A tabulated beam passes nothing beyond the end of its table."""
+        if self.table is None:
+            return gaussian_beam(self.fwhm * ARCMIN, lmax)
+        known = self.table[:, : lmax + 1]
+        return np.pad(known, ((0, 0), (0, lmax + 1 - known.shape[1])))
+
+    def reach(self, lmax: int) -> int:
+        """The last multipole, up to `lmax`, at which the beam passes anything."""
+        passed = np.abs(self.window(lmax)).max(axis=0) > NEGLIGIBLE
+        return min(lmax, max(2, int(np.flatnonzero(passed).max(initial=0))))
+
+
+@dataclass(frozen=True)
+class Channel:
+    name: str
+    frequency: float
+    """The nominal centre, in GHz."""
+    band: Bandpass
+    beam: Beam
+    band_origin: str
+    beam_origin: str
+    nside: int | None = None
+    car_resolution: float | None = None
+    """In arcmin."""
+    depth: tuple[float, float] | None = None
+    """Of white noise in T and in each of Q and U, in uK_CMB arcmin."""
+    telescope: str = ""
+    band_label: str = ""

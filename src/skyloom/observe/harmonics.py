@@ -1,0 +1,52 @@
+"""From the maps of a basis to a channel's map."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from skyloom.observe.channel import Beam
+from skyloom.sphere.alm import apply_window, lmax_of, mode_count, resized
+from skyloom.sphere.grid import Array, Pixels, chunks
+from skyloom.sphere.synthesis import synthesise
+from skyloom.sphere.windows import pixel_window
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """A weighted sum of stored maps, or of stored coefficients."""
+
+    members: Sequence[Pixels]
+    weights: Sequence[float] | Array
+
+    def add_to(self, total: Array) -> Array:
+        for member, weight in zip(self.members, self.weights, strict=True):
+            rows, length = member.shape
+            for part in chunks(length if weight else 0, 2**16):
+                total[:rows, part] += np.float32(weight) * member[:, part]
+        return total
+
+
+def smoothed_sum(parts: Sequence[tuple[Mixture, Beam]]) -> Array:
+    """T, E and B of the sum of mixtures, each under a beam; as short as the beams allow."""
+    limits = [beam.reach(lmax_of(mixture.members[0])) for mixture, beam in parts]
+    lmax = max(limits, default=2)
+    total = np.zeros((3, mode_count(lmax)), np.complex64)
+    for mixture, beam in parts:
+        alm = mixture.add_to(np.zeros(mixture.members[0].shape, np.complex64))
+        if lmax_of(alm) != lmax:
+            alm = resized(alm, lmax)
+        total[: len(alm)] += apply_window(alm, beam.window(lmax)[: len(alm)])
+    return total
+
+
+def healpix_map(
+    alm: Array, plain: Sequence[Mixture], nside: int, with_pixel_window: bool, *, threads: int = 1
+) -> Array:
+    """IQU from the coefficients, which it may alter, plus the parts that never left pixel space."""
+    if with_pixel_window:
+        apply_window(alm, pixel_window(nside, lmax_of(alm)))
+    maps = synthesise(alm, nside, threads=threads)
+    for mixture in plain:
+        mixture.add_to(maps)
+    return maps

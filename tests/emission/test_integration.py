@@ -1,0 +1,126 @@
+"""The tables and the basis, against integrating every pixel in float64."""
+
+import numpy as np
+import pytest
+from helpers import smooth_field, smooth_sky
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from skyloom.emission.bandpass import Bandpass
+from skyloom.emission.component import Component
+from skyloom.emission.integration import BandMap, Sky
+from skyloom.emission.laws import LAWS
+from skyloom.errors import InputError
+from skyloom.observe.basis import choose_basis
+
+NSIDE = 32
+NU = np.geomspace(0.05, 500, 1000)
+EMISSIVITY = np.array([NU, np.exp(-2.2 * np.log(NU / 30) ** 2)])
+WAFERS = [
+    Bandpass.top_hat(centre * shift, 0.3 * centre)
+    for centre in (26, 39, 92, 147, 225, 285)
+    for shift in np.linspace(0.97, 1.03, 12)
+]
+
+
+def field(mean, sigma, seed):
+    return smooth_field(NSIDE, mean, sigma, seed)[None]
+
+
+def dust(seed=0):
+    varying = {"beta": field(1.55, 0.15, seed + 1), "temperature": field(20, 2, seed + 2)}
+    return Component(smooth_sky(NSIDE, seed), "modified_blackbody", {"frequency": 353}, varying)
+
+
+def synchrotron():
+    varying = {"beta": field(-3, 0.15, 11), "curvature": field(-0.05, 0.01, 12)}
+    return Component(
+        smooth_sky(NSIDE, 10), "curved_power_law", {"frequency": 23, "pivot": 23}, varying
+    )
+
+
+def spinning_dust():
+    fixed = {"frequency": 22.8, "emissivity": EMISSIVITY}
+    return Component(smooth_sky(NSIDE, 20)[:1], "spinning_dust", fixed, {"peak": field(20, 2, 21)})
+
+
+def direct(component, band):
+    """The reference: one evaluation of the law for each sample and pixel, then a trapezoid."""
+    varying = {name: values.astype(float) for name, values in component.varying.items()}
+    nu, weight = band.frequency, band.response * band.frequency**2
+    gain = LAWS[component.law](nu[:, None], **component.fixed, **varying)
+    if len(nu) > 1:
+        gain = np.trapezoid(gain * weight[:, None], nu, axis=0) / np.trapezoid(weight, nu)
+    stokes = component.amplitude * gain
+    return np.pad(stokes, ((0, 3 - len(stokes)), (0, 0)))
+
+
+@pytest.mark.parametrize("make", [dust, synchrotron, spinning_dust])
+@settings(max_examples=8)
+@given(centre=st.floats(5, 900), width=st.floats(0, 0.8))
+def test_every_pixel_is_right_to_a_millionth(make, centre, width):
+    component, band = make(), Bandpass.top_hat(centre, round(centre * width))
+    found = BandMap(Sky([component]), band)[:, :]
+    np.testing.assert_allclose(found, direct(component, band)[: len(found)], rtol=1e-6, atol=1e-30)
+
+
+def test_outlying_pixels_are_integrated_directly():
+    component, band = dust(), Bandpass.top_hat(150, 40)
+    component.varying["beta"][0, [5, 6000]] = -4, 9
+    component.varying["temperature"][0, [77, 9000]] = 0.5, 4000
+    np.testing.assert_allclose(
+        BandMap(Sky([component]), band)[:, :], direct(component, band), rtol=1e-6
+    )
+
+
+def test_a_parameter_map_may_be_constant():
+    component, band = dust(), Bandpass.top_hat(150, 40)
+    component.varying["temperature"][:] = 19.6
+    np.testing.assert_allclose(
+        BandMap(Sky([component]), band)[:, :], direct(component, band), rtol=1e-6
+    )
+
+
+def test_a_temperature_of_zero_is_refused():
+    component = dust()
+    component.varying["temperature"][0, 1234] = 0
+    with pytest.raises(InputError, match="temperature map that falls to 0"):
+        Sky([component])
+
+
+def check_basis(components, bands):
+    """The number of members, once every pixel of every band is right to 1e-5."""
+    sky = Sky(components)
+    basis = choose_basis(sky, bands)
+    members = np.array([BandMap(sky, bands[index])[:, :] for index in basis.members])
+    for band, mix in zip(bands, basis.mixing, strict=True):
+        parts = np.array([direct(each, band) for each in components])[:, : sky.shape[0]]
+        size = np.abs(parts[:, :1]).sum(axis=0)
+        assert (np.abs(np.tensordot(mix, members, 1) - parts.sum(axis=0)) <= 1e-5 * size).all()
+    return len(basis.members)
+
+
+def test_a_few_maps_give_seventy_two_wafers():
+    assert check_basis([dust(), synchrotron()], WAFERS) <= 18
+
+
+def test_a_uniform_spectrum_needs_one_map():
+    uniform = Component(smooth_sky(NSIDE), "power_law", {"frequency": 23, "beta": -3.1})
+    assert check_basis([uniform], WAFERS) == 1
+
+
+def test_the_basis_grows_to_meet_a_rough_law_and_an_outlier():
+    odd = dust()
+    odd.varying["beta"][0, 4321] = -3
+    assert check_basis([odd], WAFERS) > check_basis([dust()], WAFERS)
+    assert check_basis([spinning_dust()], WAFERS[:24]) > 12
+
+
+def test_a_component_of_one_source_is_not_missed():
+    source = np.zeros((1, 12 * NSIDE**2), np.float32)
+    source[0, 4322] = 1e4
+    components = [
+        Component(smooth_sky(NSIDE), "cmb"),
+        Component(source, "power_law", {"frequency": 23, "beta": -2.5}),
+    ]
+    assert check_basis(components, WAFERS) == 2
