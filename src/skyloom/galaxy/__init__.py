@@ -1,0 +1,1 @@
+"""The skies themselves: templates from surveys, the CMB, and a mock Galaxy."""

@@ -1,0 +1,60 @@
+"""The polarisation fraction tensor: the matrix logarithm of [[I + Q, U], [U, I - Q]]."""
+
+import numpy as np
+from numba import njit
+
+from skyloom.sphere.grid import Array, chunks, in_threads
+from skyloom.sphere.resample import fill_blanks
+
+# tanh(7) is still below 1 in float32, so that P < I holds in every file.
+MAX_XI = 7.0
+MAX_REPAIRED = 0.2  # past this share of the sky, the inputs are wrong and not just noisy
+
+
+def to_log_tensor(stokes: Array, *, threads: int = 1) -> Array:
+    """Eq. 5. Pixels with I <= P have no logarithm and come back as NaN."""
+    out = np.empty_like(stokes)
+    in_threads(lambda part: _logarithm(stokes, out, part), chunks(stokes.shape[1]), threads)
+    return out
+
+
+def from_log_tensor(tensor: Array) -> Array:
+    """Eq. 6."""
+    out = np.empty_like(tensor)
+    _exponential(tensor, out)
+    return out
+
+
+def repaired_log_tensor(stokes: Array, *, threads: int = 1) -> tuple[Array, Array]:
+    """The log tensor, and which pixels had I <= P and took the mean of their valid neighbours."""
+    tensor = to_log_tensor(stokes, threads=threads)
+    unphysical = np.isnan(tensor[0])
+    fill_blanks(tensor, unphysical)
+    return tensor, unphysical
+
+
+@njit(cache=True, nogil=True)
+def _logarithm(stokes: Array, out: Array, part: slice) -> None:
+    for pixel in range(part.start, part.stop):
+        i = np.float64(stokes[0, pixel])
+        q, u = np.float64(stokes[1, pixel]), np.float64(stokes[2, pixel])
+        p = np.sqrt(q * q + u * u)
+        if i > p:
+            gain = np.arctanh(p / i) / p if p > 0 else 0.0
+            out[0, pixel] = 0.5 * np.log((i - p) * (i + p))
+            out[1, pixel], out[2, pixel] = gain * q, gain * u
+        else:
+            out[0, pixel] = out[1, pixel] = out[2, pixel] = np.nan
+
+
+@njit(cache=True, nogil=True)
+def _exponential(tensor: Array, out: Array) -> None:
+    for pixel in range(tensor.shape[1]):
+        q, u = np.float64(tensor[1, pixel]), np.float64(tensor[2, pixel])
+        xi = np.sqrt(q * q + u * u)
+        size, grown = np.exp(np.float64(tensor[0, pixel])), np.expm1(min(xi, MAX_XI))
+        # sinh and cosh from one expm1, which stays exact as xi goes to zero.
+        sinh = 0.5 * grown * (grown + 2) / (grown + 1)
+        gain = size * sinh / xi if xi > 0 else 0.0
+        out[0, pixel] = size * (1 + grown - sinh)
+        out[1, pixel], out[2, pixel] = gain * q, gain * u

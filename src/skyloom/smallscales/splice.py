@@ -1,0 +1,90 @@
+"""Where data end and random scales begin: the power-law fits and the filters between them."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from skyloom.sphere.alm import apply_window, d_ell_factor, lmax_of, resized, spectra
+from skyloom.sphere.grid import Array
+
+LMAX = 16384
+# The data's filter is down to 2% by ell_1 / 0.64, so the template must reach that far.
+RESOLVED_SHARE = 0.64
+MAX_CORRELATION = 0.99
+
+
+@dataclass(frozen=True)
+class Scales:
+    """A row of Table 1 or Table 2, with the filter of Eqs. 10 and 11. Slopes are those of D_ell."""
+
+    ell_0: int
+    ell_1: int
+    alpha_tt: float
+    alpha_ee: float = 0.0
+    alpha_bb: float = 0.0
+    alpha_te: float = 0.0
+    ell_2: int = LMAX
+    gamma: float = 0.2
+    c_1: float = 40.0
+    c_2: float = 1.05
+
+    def resolved_by(self, lmax: int) -> Self:
+        """These scales, lowered in proportion if a template that ends at `lmax` falls short."""
+        ell_1 = min(self.ell_1, int(RESOLVED_SHARE * lmax))
+        return replace(self, ell_1=ell_1, ell_0=max(2, self.ell_0 * ell_1 // self.ell_1))
+
+    def transition(self, lmax: int) -> tuple[Array, Array]:
+        """What multiplies the coefficients of the data, and of the random field."""
+        x = self.c_1 * (np.arange(lmax + 1) / self.ell_1 - self.c_2)
+        return np.exp(-self.gamma * np.logaddexp(0, x)), np.exp(-np.logaddexp(0, -x))
+
+
+def template_lmax(nside: int) -> int:
+    """How far a template is analysed: as far as a coarse one allows, and past any ell_1."""
+    return 5 * nside // 2 if nside < 512 else min(3 * nside // 2, 1536)
+
+
+def large_scales(alm: Array, scales: Scales) -> Array:
+    data, _ = scales.transition(lmax_of(alm))
+    return apply_window(resized(alm, int(np.flatnonzero(data > 1e-7)[-1])), data)
+
+
+def fit_power_laws(alm: Array, scales: Scales) -> Array:
+    """C_ell up to `LMAX`, of shape (rows, rows, multipoles), from fits of the amplitudes alone."""
+    measured = spectra(alm) * d_ell_factor(lmax_of(alm))
+    ell = np.maximum(np.arange(LMAX + 1.0), 1)
+    fitted = slice(scales.ell_0, scales.ell_1)
+
+    def power_law(row: int, column: int, alpha: float) -> Array:
+        shape = (ell / scales.ell_1) ** alpha
+        amplitude = measured[row, column, fitted] @ shape[fitted] / (shape[fitted] ** 2).sum()
+        return np.where(ell >= 2, amplitude * shape * 2 * np.pi / (ell * (ell + 1)), 0)
+
+    tt = power_law(0, 0, scales.alpha_tt)
+    if len(alm) == 1:
+        return covariance_of(tt)
+    past_break = np.maximum(ell / scales.ell_2, 1)
+    ee, bb = (
+        power_law(row, row, alpha) * past_break ** (scales.alpha_tt - alpha)
+        for row, alpha in ((1, scales.alpha_ee), (2, scales.alpha_bb))
+    )
+    return covariance_of(tt, ee, bb, power_law(0, 1, scales.alpha_te))
+
+
+def covariance_of(tt: Array, *polarisation: Array) -> Array:
+    """TT alone, or with EE, BB and TE, as a matrix at each multipole that is positive definite.
+
+    TE keeps its slope past the break, so in the end it would outgrow TT and EE: it is capped.
+    """
+    if not polarisation:
+        return tt[None, None]
+    (ee, bb, te), zero = polarisation, np.zeros_like(tt)
+    bound = MAX_CORRELATION * np.sqrt(tt * ee)
+    te = np.clip(te, -bound, bound)
+    return np.array([[tt, te, zero], [te, ee, zero], [zero, zero, bb]])
+
+
+def small_scale_covariance(power_laws: Array, scales: Scales) -> Array:
+    _, random = scales.transition(LMAX)
+    return power_laws * random**2
