@@ -1,0 +1,1 @@
+"""FITS, tables, downloads and provenance. Conventions are converted here, at the edge."""

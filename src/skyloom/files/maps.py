@@ -1,0 +1,142 @@
+"""Reading HEALPix FITS files: what their headers say, and their columns."""
+
+import gzip
+import warnings
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import isqrt
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from astropy.io import fits
+from astropy.utils.exceptions import AstropyWarning
+
+from skyloom.errors import InputError
+from skyloom.sphere.grid import Array, chunks, is_nside, nested_order
+
+UNSEEN = -1.6375e30
+BLOCK_BYTES = 2**23
+FRAMES = {
+    "g": "galactic", "galactic": "galactic", "e": "ecliptic", "ecliptic": "ecliptic",
+    **dict.fromkeys(["c", "q", "celestial", "equatorial", "icrs", "fk5"], "equatorial"),
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class MapHeader:
+    nside: int
+    nested: bool
+    frame: str | None
+    convention: str | None
+    names: list[str]
+    units: list[str]
+
+
+@contextmanager
+def open_fits(path: Path) -> Iterator[Any]:
+    """Tolerant of the faulty cards that archive files have, but not of damage."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", AstropyWarning)
+            with fits.open(path) as hdus:
+                yield hdus
+    except (OSError, EOFError, IndexError, TypeError, zlib.error, fits.VerifyError) as error:
+        reason = getattr(error, "strerror", None) or "it is cut short, or is not a FITS table"
+        raise InputError(f"cannot read {path}: {reason}") from None
+
+
+def check_complete(path: Path) -> None:
+    """Refuse a file that holds less data than its headers promise."""
+    with open_fits(path) as hdus, _stream(path) as file:
+        size = file.seek(0, 2)
+        needed = max(hdu.fileinfo()["datLoc"] + hdu.size for hdu in hdus)
+        if size < needed:
+            raise InputError(f"{path} is cut short: it has {size} bytes of {needed}")
+        if len(hdus) == 1 and not hdus[0].size:
+            raise InputError(f"{path} is cut short: it ends after its first header")
+
+
+def read_header(path: Path) -> MapHeader:
+    check_complete(path)
+    with open_fits(path) as hdus:
+        table = hdus[1]
+        if not isinstance(table, fits.BinTableHDU):
+            raise InputError(f"{path} is not a HEALPix map: its first extension is not a table")
+
+        def card(*keys: str) -> str:
+            found = (hdu.header.get(key) for key in keys for hdu in (table, hdus[0]))
+            return next((str(value).strip().lower() for value in found if value), "")
+
+        if card("INDXSCHM") == "explicit":
+            raise InputError(f"{path} lists part of the sky pixel by pixel; give a full-sky map")
+        pixels = table.header["NAXIS2"] * table.columns[0].format.repeat
+        nside = isqrt(pixels // 12)
+        if pixels != 12 * nside**2 or not is_nside(nside):
+            raise InputError(
+                f"{path} has {pixels} pixels, which is no HEALPix size (12 Nside^2, with Nside a "
+                "power of two)"
+            )
+        if card("NSIDE").removesuffix(".0") not in ("", str(nside)):
+            raise InputError(f"{path} says NSIDE {card('NSIDE')}, but has the size of {nside}")
+        if card("ORDERING") not in ("ring", "nested", "nest"):
+            raise InputError(f"{path} has no ORDERING key that says RING or NESTED")
+        frame, convention = card("COORDSYS", "SKYCOORD"), card("POLCCONV")
+        if frame not in (*FRAMES, "", "unknown"):
+            raise InputError(f"{path} is in the unknown frame {frame!r}")
+        if convention not in ("", "cosmo", "iau"):
+            raise InputError(f"{path} has the unknown POLCCONV {convention!r}")
+        names = [(column.name or "").strip() for column in table.columns]
+        units = [(column.unit or "").strip() for column in table.columns]
+        nested = card("ORDERING") != "ring"
+        return MapHeader(nside, nested, FRAMES.get(frame), convention or None, names, units)
+
+
+def read_columns(path: Path, header: MapHeader, columns: Sequence[int]) -> Array:
+    """Columns as float32 RING maps, with NaN for blank pixels. The file is streamed."""
+    maps = np.empty((len(columns), 12 * header.nside**2), np.float32)
+    with open_fits(path) as hdus, _stream(path) as file:
+        table = hdus[1]
+        record, rows = table.columns.dtype.newbyteorder(">"), table.header["NAXIS2"]
+        per_row, blank = maps.shape[1] // rows, float(table.header.get("BAD_DATA", UNSEEN))
+        file.seek(table.fileinfo()["datLoc"])
+        for part in chunks(rows, max(1, BLOCK_BYTES // record.itemsize)):
+            block = np.frombuffer(file.read((part.stop - part.start) * record.itemsize), record)
+            pixels = slice(part.start * per_row, part.stop * per_row)
+            where = nested_order(header.nside, pixels) if header.nested else pixels
+            for row, index in zip(maps, columns, strict=True):
+                column, values = table.columns[index], block[record.names[index]]
+                values = values.astype(np.float32).ravel()
+                # UNSEEN rounds differently in each precision, and people rescale it by mistake.
+                values[(np.abs(values) > 1e-9 * -UNSEEN) | (values == np.float32(blank))] = np.nan
+                if column.bscale or column.bzero:
+                    values = values * (column.bscale or 1) + (column.bzero or 0)
+                row[where] = values
+    return maps
+
+
+def read_table_columns(path: Path, hdu: int = 1) -> dict[str, Array]:
+    """Every column of a small table."""
+    with open_fits(path) as hdus:
+        table = hdus[hdu].data
+        return {name: np.array(table[name]).ravel() for name in table.names}
+
+
+def read_alm(path: Path, rows: int) -> Array:
+    """Coefficients as HEALPix stores them: one table for each row, of index, real and imaginary."""
+    out = []
+    for hdu in range(1, rows + 1):
+        index, real, imaginary = read_table_columns(path, hdu).values()
+        ell = np.sqrt(index - 1.0).astype(int)
+        m, lmax = index - 1 - ell * (ell + 1), int(ell.max())
+        out.append(np.zeros((lmax + 1) * (lmax + 2) // 2, np.complex64))
+        out[-1][m * (2 * lmax + 1 - m) // 2 + ell] = real + 1j * imaginary
+    return np.array(out)
+
+
+def _stream(path: Path) -> IO[bytes] | gzip.GzipFile:
+    with path.open("rb") as file:
+        is_gzip = file.read(2) == b"\x1f\x8b"
+    return gzip.open(path) if is_gzip else path.open("rb")
