@@ -1,0 +1,27 @@
+# From raw sky surveys to the foreground maps that each CMB experiment would see.
+#
+#     snakemake --cores 4 --configfile suite.yaml
+
+from skyloom.suite.workflow import open_jobs
+
+jobs = open_jobs(workflow)
+WORK, RESULTS = jobs.work, jobs.results
+RECEIPT = f"{RESULTS}/.receipts/{{step}}.json"
+
+
+onstart:
+    jobs.start()
+
+
+rule all:
+    input:
+        jobs.targets,
+    localrule: True
+
+
+include: "rules/job.smk"
+include: "rules/inputs.smk"
+include: "rules/recipe.smk"
+include: "rules/skies.smk"
+include: "rules/observe.smk"
+include: "rules/summary.smk"

@@ -1,0 +1,237 @@
+# The presets, with PySM's names. `field` is a map that the dataset builds; `file` is a path on
+# PySM's data host. docs/models.md describes each model.
+
+# Table 7 of the Pan-Experiment Galactic Science Group (2025).
+sets:
+  low: [d9, s4, f1, a1, co1]
+  medium: [d10, s5, f1, a1, co3]
+  high: [d12, s7, f1, a2, co3]
+
+files:
+  # PySM imposes these units, whatever the headers say.
+  plain: &plain {columns: 0, header_unit: ignore, nside: 512}
+  rj: &rj {unit: uK_RJ, <<: *plain}
+  fine: &fine {<<: *plain, nside: 2048}
+  layer: &layer {<<: *fine, columns: [0, 1, 2], unit: MJy/sr, scale: 0.911}
+  co: &co {<<: *plain, versions: [512, 2048]}
+  cmb: &cmb {columns: 0, unit: uK_CMB, header_unit: prefer, versions: [512, 4096]}
+  websky: &websky {<<: *plain, nside: 4096}
+  websky_frequencies: &websky_frequencies [
+    17, 18.7, 21.6, 24.5, 27.3, 30, 35.9, 41.7, 44, 47.4, 63.9, 67.8, 70, 73.7, 79.6, 90.2,
+    100, 111, 129, 143, 153, 164, 189, 210, 217, 232, 256, 275, 294, 306, 314, 340,
+    353, 375, 409, 467, 525, 545, 584, 643, 729, 817, 857, 906, 994, 1080,
+  ]
+
+  dust_i: &dust_i {file: pysm_2/dust_t_new.fits, <<: *rj}
+  dust_qu: &dust_qu
+    - {file: pysm_2/dust_q_new.fits, <<: *rj}
+    - {file: pysm_2/dust_u_new.fits, <<: *rj}
+  commander: &commander
+    law: modified_blackbody
+    beta: {file: pysm_2/dust_beta.fits, <<: *plain}
+    temperature: {file: pysm_2/dust_temp.fits, <<: *plain}
+  haslam: &haslam {frequency: 408 MHz, amplitude: {file: pysm_2/synch_t_new.fits, <<: *rj}}
+  wmap: &wmap
+    frequency: 23
+    amplitude:
+      - {file: pysm_2/synch_q_new.fits, <<: *rj}
+      - {file: pysm_2/synch_u_new.fits, <<: *rj}
+  index: &index {file: pysm_2/synch_beta.fits, <<: *plain}
+  latitude: &latitude {file: pysm_2/beta_latvar.fits, <<: *plain, nside: 256}
+  ame: &ame {law: spinning_dust, emissivity: pysm_2/emissivity.txt}
+  ame1: &ame1
+    <<: *ame
+    frequency: 22.8
+    amplitude: {file: pysm_2/ame_t_new.fits, <<: *rj}
+    peak: {file: pysm_2/ame_nu_peak_0.fits, <<: *plain}
+  ame2: &ame2
+    <<: *ame
+    frequency: 41
+    amplitude: {file: pysm_2/ame2_t_new.fits, <<: *rj}
+    peak: 33.35
+
+models:
+  d0:
+    description: Commander dust with one spectrum (PySM 2)
+    terms:
+      - {law: modified_blackbody, amplitude: *dust_i, frequency: 545, beta: 1.54, temperature: 20}
+      - {law: modified_blackbody, amplitude: *dust_qu, frequency: 353, beta: 1.54, temperature: 20}
+  d1:
+    description: Commander dust with its index and temperature maps (PySM 2)
+    terms:
+      - {<<: *commander, amplitude: *dust_i, frequency: 545}
+      - {<<: *commander, amplitude: *dust_qu, frequency: 353}
+  d9:
+    description: Dust with synthetic small scales and one spectrum
+    terms:
+      - {law: modified_blackbody, amplitude: {field: dust}, frequency: 353, beta: 1.48, temperature: 19.6}
+  d10:
+    description: d9 with a varying index and temperature
+    terms: &varying_dust
+      - law: modified_blackbody
+        frequency: 353
+        amplitude: {field: dust}
+        beta: {field: dust_beta}
+        temperature: {field: dust_temperature}
+  d11:
+    description: d10 with new small scales for each seed
+    stochastic: true
+    terms: *varying_dust
+  d12:
+    description: Six layers of dust along each line of sight
+    terms:
+      - law: modified_blackbody
+        frequency: 353
+        amplitude: {file: mkd_dust/2048/thermaldust_ampl1.fits, <<: *layer}
+        beta: {file: mkd_dust/2048/thermaldust_specind1.fits, <<: *fine}
+        temperature: {file: mkd_dust/2048/thermaldust_temp1.fits, <<: *fine}
+      - law: modified_blackbody
+        frequency: 353
+        amplitude: {file: mkd_dust/2048/thermaldust_ampl2.fits, <<: *layer}
+        beta: {file: mkd_dust/2048/thermaldust_specind2.fits, <<: *fine}
+        temperature: {file: mkd_dust/2048/thermaldust_temp2.fits, <<: *fine}
+      - law: modified_blackbody
+        frequency: 353
+        amplitude: {file: mkd_dust/2048/thermaldust_ampl3.fits, <<: *layer}
+        beta: {file: mkd_dust/2048/thermaldust_specind3.fits, <<: *fine}
+        temperature: {file: mkd_dust/2048/thermaldust_temp3.fits, <<: *fine}
+      - law: modified_blackbody
+        frequency: 353
+        amplitude: {file: mkd_dust/2048/thermaldust_ampl4.fits, <<: *layer}
+        beta: {file: mkd_dust/2048/thermaldust_specind4.fits, <<: *fine}
+        temperature: {file: mkd_dust/2048/thermaldust_temp4.fits, <<: *fine}
+      - law: modified_blackbody
+        frequency: 353
+        amplitude: {file: mkd_dust/2048/thermaldust_ampl5.fits, <<: *layer}
+        beta: {file: mkd_dust/2048/thermaldust_specind5.fits, <<: *fine}
+        temperature: {file: mkd_dust/2048/thermaldust_temp5.fits, <<: *fine}
+      - law: modified_blackbody
+        frequency: 353
+        amplitude: {file: mkd_dust/2048/thermaldust_ampl6.fits, <<: *layer}
+        beta: {file: mkd_dust/2048/thermaldust_specind6.fits, <<: *fine}
+        temperature: {file: mkd_dust/2048/thermaldust_temp6.fits, <<: *fine}
+
+  s0:
+    description: Haslam and WMAP synchrotron with one index (PySM 2)
+    terms:
+      - {law: power_law, <<: *haslam, beta: -3}
+      - {law: power_law, <<: *wmap, beta: -3}
+  s1:
+    description: s0 with the index map of Miville-Deschenes et al. (2008)
+    terms:
+      - {law: power_law, <<: *haslam, beta: *index}
+      - {law: power_law, <<: *wmap, beta: *index}
+  s2:
+    description: s0 with an index that steepens with latitude
+    terms:
+      - {law: power_law, <<: *haslam, beta: *latitude}
+      - {law: power_law, <<: *wmap, beta: *latitude}
+  s3:
+    description: s1 with a uniform curvature
+    terms:
+      - {law: curved_power_law, <<: *haslam, beta: *index, curvature: -0.052, pivot: 23, anchor: 23}
+      - {law: curved_power_law, <<: *wmap, beta: *index, curvature: -0.052, pivot: 23}
+  s4:
+    description: Synchrotron with synthetic small scales and one index
+    terms:
+      - {law: power_law, amplitude: {field: synchrotron}, frequency: 23, beta: -3.1}
+  s5:
+    description: s4 with a varying index
+    terms: &varying_synchrotron
+      - {law: power_law, amplitude: {field: synchrotron}, frequency: 23, beta: {field: synchrotron_beta}}
+  s6:
+    description: s5 with new small scales for each seed
+    stochastic: true
+    terms: *varying_synchrotron
+  s7:
+    description: s5 with a varying curvature
+    terms:
+      - law: curved_power_law
+        frequency: 23
+        amplitude: {field: synchrotron}
+        beta: {field: synchrotron_beta}
+        curvature: {field: curvature}
+
+  f1:
+    description: Free-free emission
+    terms:
+      - {law: power_law, amplitude: {file: pysm_2/ff_t_new.fits, <<: *rj}, frequency: 30, beta: -2.14}
+  a1:
+    description: Anomalous microwave emission, from two populations of spinning dust
+    terms: [*ame1, *ame2]
+  a2:
+    description: a1, 2% polarised along the dust
+    terms:
+      - {<<: *ame1, polarisation: {fraction: 0.02, direction: *dust_qu}}
+      - {<<: *ame2, polarisation: {fraction: 0.02, direction: *dust_qu}}
+
+  co1:
+    description: The first three CO lines, as Planck saw them
+    lines: &co1
+      intensity: {file: "co/HFI_CompMap_CO-Type1_{nside}_R2.00_ring.fits", <<: *co}
+  co2:
+    description: co1, polarised along the dust
+    lines: &co2
+      <<: *co1
+      angle: {file: "co/psimap_dust90_{nside}.fits", <<: *co}
+      depolarisation: {file: "co/gmap_dust90_{nside}.fits", <<: *co}
+      dust_direction: *dust_qu
+  co3:
+    description: co2 with simulated clouds at high latitude
+    lines:
+      <<: *co2
+      clouds: {file: "co/mcmoleCO_HGL_{nside}.fits", <<: *co}
+
+  cib1:
+    description: The WebSky cosmic infrared background
+    spt_calibration: true
+    padding: 17
+    terms:
+      - law: tabulated
+        amplitude: {file: "websky/0.4/cib/cib_{frequency}.fits", <<: *websky, unit: MJy/sr}
+        frequencies: *websky_frequencies
+        extrapolation: {law: modified_blackbody, beta: 1.6, temperature: 12}
+  rg1:
+    description: The WebSky radio galaxies, unpolarised
+    padding: 17
+    terms:
+      - law: tabulated
+        amplitude: {file: "websky/0.4/radio/radio_{frequency}.fits", <<: *websky, unit: Jy/sr}
+        frequencies: *websky_frequencies
+        extrapolation: {law: power_law, beta: -2.7}
+  ksz1:
+    description: The WebSky kinetic Sunyaev-Zeldovich effect
+    terms:
+      - {law: kinetic_sz, amplitude: {file: websky/0.4/ksz.fits, <<: *websky, unit: uK_CMB}}
+  tsz1:
+    description: The WebSky thermal Sunyaev-Zeldovich effect
+    terms:
+      - {law: thermal_sz, amplitude: {file: websky/0.4/tsz_8192_hp.fits, <<: *websky, nside: 8192}}
+  c3:
+    description: The WebSky CMB, unlensed
+    terms:
+      - law: cmb
+        amplitude:
+          - {file: "websky/0.4/cmb/map_I_unlensed_alm_seed1_nside{nside}.fits", <<: *cmb}
+          - {file: "websky/0.4/cmb/map_Q_unlensed_alm_seed1_nside{nside}.fits", <<: *cmb}
+          - {file: "websky/0.4/cmb/map_U_unlensed_alm_seed1_nside{nside}.fits", <<: *cmb}
+  c4:
+    description: The WebSky CMB, lensed
+    terms:
+      - law: cmb
+        amplitude:
+          - {file: "websky/0.4/cmb/map_I_lensed_alm_seed1_nside{nside}.fits", <<: *cmb}
+          - {file: "websky/0.4/cmb/map_Q_lensed_alm_seed1_nside{nside}.fits", <<: *cmb}
+          - {file: "websky/0.4/cmb/map_U_lensed_alm_seed1_nside{nside}.fits", <<: *cmb}
+
+  cmb:
+    description: A Gaussian CMB with lensed spectra, new for each seed; set r under `cmb`
+    generated: cmb
+    stochastic: true
+  dipole:
+    description: The solar dipole
+    generated: dipole
+  noise:
+    description: White noise at each channel's depth, new for each seed
+    generated: noise
+    stochastic: true

@@ -1,0 +1,10 @@
+name: real-sky
+description: Dust and synchrotron grown from PySM 2's real templates, fixed and at two seeds
+dataset: pysm2
+skies: [d10+s5, d11+s6]
+seeds: [0, 1]
+model_nside: 256
+experiments:
+  - {name: cmbs4, nside: 256, frame: equatorial}
+  - {name: litebird, nside: 256}
+  - {name: so, nside: 256, frame: equatorial}

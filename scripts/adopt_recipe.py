@@ -1,0 +1,21 @@
+import numpy as np
+
+from skyloom.files.maps import read_alm, read_table_columns
+from skyloom.smallscales.splice import covariance_of
+from skyloom.suite.job import Job, run
+
+
+def main(job: Job) -> None:
+    settings = job.settings
+    # The files are labelled uK_RJ, but the log tensor has no unit: nothing is converted.
+    large = read_alm(job.file(settings["large_scales"]), settings["rows"])
+    large[0, 0] += np.sqrt(4 * np.pi) * (np.log(settings["scale"]) + settings["offset"])
+    spectra = np.real(list(read_table_columns(job.file(settings["spectra"])).values()))
+    job.save("large_scales", large)
+    job.save("covariance", covariance_of(*spectra[:4]))
+    job.save(
+        "modulation", np.concatenate([read_alm(job.file(f), 1) for f in settings["modulation"]])
+    )
+
+
+run(main)

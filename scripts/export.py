@@ -1,0 +1,19 @@
+from pathlib import Path
+
+from skyloom.files.pysm_export import export_sky
+from skyloom.suite.components import open_component
+from skyloom.suite.job import Job, run
+from skyloom.suite.provenance import provenance_cards
+
+
+def main(job: Job) -> None:
+    components = {
+        f"{name}_{number}" if len(terms) > 1 else name: open_component(term, job.work, job.file)
+        for name, terms in job.settings["models"].items()
+        for number, term in enumerate(terms, 1)
+    }
+    path = Path(job.settings["folder"]) / job.output.name
+    job.facts["files"] = export_sky(path, components, provenance_cards(job, {}))
+
+
+run(main)

@@ -1,0 +1,23 @@
+import sys
+
+from skyloom.files.manifest import write_manifest
+from skyloom.suite.job import Job, run
+
+
+def main(job: Job) -> None:
+    rows = []
+    for row in job.settings["rows"]:
+        receipt = job.upstream[row["path"]]
+        found = {"sha256": receipt["sha256"], "notes": "; ".join(receipt["notes"])}
+        rows.append(row | found | receipt["limits"] | receipt.get("statistics", {}))
+    write_manifest(job.output, rows)
+
+    if noted := sum(bool(row["notes"]) for row in rows):
+        summary = f"{noted} of {len(rows)} maps carry notes: see {job.output} or the report"
+        job.log("\n".join([*job.notes, summary]))
+        print(summary, file=sys.stderr)
+    # Each map keeps its own.
+    job.notes.clear()
+
+
+run(main)

@@ -1,0 +1,12 @@
+from pathlib import Path
+
+from skyloom.files.atomic import write_text
+from skyloom.suite.job import Job, run
+from skyloom.suite.report import render
+
+
+def main(job: Job) -> None:
+    write_text(job.output, render(job, Path(__file__).with_name("report.html.jinja")))
+
+
+run(main)

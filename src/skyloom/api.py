@@ -1,0 +1,110 @@
+"""Built skies, for notebooks.
+
+from skyloom.api import Bandpass, load_sky
+
+sky = load_sky("real-sky", "d11+s6", seed=1)
+i, q, u = sky.in_band(Bandpass.top_hat(150, 40), unit="uK_CMB")
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from skyloom.emission.bandpass import Bandpass
+from skyloom.emission.component import Component
+from skyloom.emission.integration import BandMap, Sky
+from skyloom.emission.units import parse_unit
+from skyloom.errors import InputError, unknown
+from skyloom.files.instruments import read_bandpass
+from skyloom.sphere.analysis import rotated_map
+from skyloom.sphere.grid import Array, copy_pixels
+from skyloom.sphere.resample import resample
+from skyloom.suite.components import open_component
+from skyloom.suite.experiments import detectors
+from skyloom.suite.models import Models, Resolution
+from skyloom.suite.plan import open_models
+from skyloom.suite.project import open_project
+from skyloom.suite.steps import Mentions
+from skyloom.suite.terms import Term
+
+__all__ = ["Bandpass", "BuiltSky", "InputError", "load_sky", "read_bandpass"]
+
+
+class BuiltSky:
+    """The models of one sky, as a run left them in its work folder."""
+
+    def __init__(
+        self, models: Models, names: tuple[str, ...], seed: int | None, resolution: Resolution
+    ) -> None:
+        self.names, self.seed = names, seed
+        self._models, self._resolution = models, resolution
+
+    def in_band(
+        self,
+        band: Bandpass | float,
+        unit: str = "uK_CMB",
+        nside: int | None = None,
+        threads: int = 1,
+    ) -> Array:
+        """IQU through a band, or at a frequency in GHz: Galactic, RING and with no beam.
+
+        The Nside is by default that of the finest component.
+        """
+        band = band if isinstance(band, Bandpass) else Bandpass.top_hat(float(band))
+        if (target := parse_unit(unit)) is None or target.kind == "K":
+            raise InputError(f"unknown unit {unit!r}; use K_CMB, K_RJ or Jy/sr, with any prefix")
+        terms = self._terms(band)
+        nside = nside or max((t.amplitude.nside for t in terms), default=self._resolution.output)
+        total = np.zeros((3, 12 * nside**2), np.float32)
+        for term in terms:
+            source = BandMap(Sky([self._open(term)]), band)
+            maps = np.empty(source.shape, np.float32)
+            copy_pixels(source, maps, threads=threads)
+            if term.amplitude.frame != "galactic":
+                maps, _ = rotated_map(maps, term.amplitude.frame, "galactic", threads=threads)  # type: ignore[arg-type]
+            total[: len(maps)] += resample(maps, nside, threads=threads)
+        total *= self._models.conventions.conversion(band, target)
+        return total
+
+    def components(self, band: Bandpass | float = 100.0) -> list[Component]:
+        """What a band sees: amplitudes, laws and parameters. Read a map with `[:, :]`."""
+        band = band if isinstance(band, Bandpass) else Bandpass.top_hat(float(band))
+        return [self._open(term) for term in self._terms(band)]
+
+    def _terms(self, band: Bandpass) -> list[Term]:
+        seen = (self._models.seen(name, self.seed, self._resolution, band) for name in self.names)
+        return [term for each in seen for term in each.terms]
+
+    def _open(self, term: Term) -> Component:
+        mentions, project = Mentions(), self._models.project
+        settings = json.loads(mentions.text(term.settings))
+        for step in mentions.needs:
+            if not step.output.exists():
+                raise InputError(
+                    f"{step.output.parent} is not built; run the suite {project.path} from this "
+                    "folder, with a channel that sees this component"
+                )
+        paths = {source.identity: source.path for source in mentions.sources}
+        return open_component(settings, project.places.work, paths.__getitem__)
+
+
+def load_sky(
+    suite: str | Path, sky: str, seed: int | None = None, experiment: str | None = None
+) -> BuiltSky:
+    """A sky of a suite that has been run in this folder, or any of its models joined by +.
+
+    `seed` is by default the suite's first. The resolution is that of `experiment`, by default the
+    suite's first.
+    """
+    project = open_project(suite)
+    names, models = project.models_named(sky), open_models(project)
+    for name in names:
+        if project.models[name].generated:
+            raise InputError(f"{name} is drawn for each channel, and has no template to load")
+    resolution = Resolution(project.model_nside, None, project.model_nside)
+    if experiments := {each.name: each for each in project.suite.experiments}:
+        if (experiment := experiment or next(iter(experiments))) not in experiments:
+            raise InputError(unknown("experiment", experiment, experiments))
+        resolution = detectors(experiments[experiment], models.inputs, False)[0][0].resolution
+    return BuiltSky(models, names, project.suite.seeds[0] if seed is None else seed, resolution)

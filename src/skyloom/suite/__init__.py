@@ -1,0 +1,1 @@
+"""Settings, planning, the manifest, the report and the command line."""

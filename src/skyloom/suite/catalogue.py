@@ -1,0 +1,49 @@
+"""What ships with skyloom, and where."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from skyloom.errors import InputError, unknown
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries the workflow inside the package; in a clone it is at the top.
+WORKFLOW = _PACKAGE / "workflow" if (_PACKAGE / "workflow").is_dir() else _PACKAGE.parents[1]
+CONFIG = WORKFLOW / "config"
+SUITE_VARIABLE = "SKYLOOM_SUITE"  # tells the Snakefile which suite `skyloom run` was given
+MANIFEST, REPORT = "manifest.csv", "report.html"
+COORDSYS = {"galactic": "G", "equatorial": "C", "ecliptic": "E"}
+SUFFIXES = {"suite": ".yaml", "dataset": ".yaml", "instrument": ".csv"}
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where a suite's files go."""
+
+    results: Path
+    work: Path
+    cache: Path
+
+
+@cache
+def shipped(kind: str) -> dict[str, Path]:
+    return {path.stem: path for path in sorted((CONFIG / f"{kind}s").glob(f"*{SUFFIXES[kind]}"))}
+
+
+def find(kind: str, name: str, folder: Path | None = None) -> Path:
+    """A file of that path, relative to `folder` if one is given; or else the shipped one."""
+    if folder is not None:
+        path = folder / expand(name)
+        if path.is_file():
+            return path
+        if path.suffix or len(Path(name).parts) > 1:
+            raise InputError(f"there is no {kind} file {path}")
+    if name.lower() not in shipped(kind):
+        raise InputError(unknown(kind, name, shipped(kind)))
+    return shipped(kind)[name.lower()]
+
+
+def expand(path: str) -> Path:
+    """A path as typed in a settings file, with ~, $VARIABLES or Windows separators."""
+    return Path(os.path.expanduser(os.path.expandvars(path.replace("\\", "/"))))  # noqa: PTH111

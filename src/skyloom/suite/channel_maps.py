@@ -1,0 +1,259 @@
+"""Planning the maps that a suite delivers."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import PurePosixPath
+from typing import Any
+
+from skyloom.emission.laws import band_mean
+from skyloom.emission.units import UK_CMB, parse_unit
+from skyloom.errors import InputError
+from skyloom.galaxy.cmb import SPECTRA_LMAX
+from skyloom.sphere.analysis import band_limit
+from skyloom.suite import costs
+from skyloom.suite.catalogue import COORDSYS
+from skyloom.suite.experiments import HALF_TURN, Detector
+from skyloom.suite.models import Models
+from skyloom.suite.schema import MAX_LMAX, check_name
+from skyloom.suite.steps import Product, Step, digest
+from skyloom.suite.terms import Term
+from skyloom.suite.views import Bases, View, new_view
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A map's place in the suite."""
+
+    detector: Detector
+    pixelization: str
+    sky: str
+    seed: int | None
+
+    @property
+    def path(self) -> str:
+        experiment, channel = self.detector.experiment, self.detector.channel
+        default = (
+            "{sky}/{channel}_car.fits" if self.pixelization == "car" else "{sky}/{channel}.fits"
+        )
+        values = self.row | {"telescope": channel.telescope, "band": channel.band_label}
+        path = PurePosixPath(
+            re.sub(
+                r"{(\w+)}", lambda key: self._plain(values[key[1]]), experiment.file_name or default
+            )
+        )
+        seed = "" if self.seed is None else f"seed{self.seed:04}"
+        return str("maps" / PurePosixPath(experiment.name) / path.parent / seed / path.name)
+
+    @property
+    def row(self) -> dict[str, Any]:
+        """What the manifest says of the map before it is made."""
+        experiment, channel = self.detector.experiment, self.detector.channel
+        is_healpix = self.pixelization == "healpix"
+        return {
+            "experiment": experiment.name, "channel": channel.name, "sky": self.sky,
+            "seed": self.seed, "pixelization": self.pixelization, "nside": self.detector.nside,
+            "ordering": experiment.ordering if is_healpix else None, "frame": experiment.frame,
+            "unit": experiment.unit, "frequency_ghz": channel.frequency,
+            "fwhm_arcmin": channel.beam.fwhm,
+        }  # fmt: skip
+
+    def _plain(self, value: object) -> str:
+        try:
+            return check_name(str(value))
+        except ValueError as error:
+            raise InputError(f"the file name of {self.detector.channel.name}: {error}") from None
+
+
+@dataclass
+class Draft:
+    """A map whose key is known, before its views have been given to jobs."""
+
+    slot: Slot
+    settings: dict[str, Any]
+    views: list[View] = field(default_factory=list)
+    facets: dict[str, str] = field(default_factory=dict)
+
+
+class ChannelMaps:
+    def __init__(self, models: Models) -> None:
+        self.models, self.graph, self.project = models, models.graph, models.project
+        self.conventions = models.conventions
+        self._cmb_spectra = cache(self._plan_cmb_spectra)
+
+    def draft(self, slot: Slot) -> Draft:
+        detector, names = slot.detector, self.project.skies[slot.sky]
+        experiment, channel = detector.experiment, detector.channel
+        unit = parse_unit(experiment.unit)
+        assert unit is not None
+        settings: dict[str, Any] = {
+            "nside": detector.nside,
+            "unit": experiment.unit,
+            "pixel_window": experiment.pixel_window,
+            "conversion": _rounded(self.conventions.conversion(channel.band, unit)),
+            "fwhm": _rounded(channel.beam.fwhm),
+            "beam": detector.beam_table,
+            "drawn": [],
+            "noise": None,
+            "notes": [],
+            "cards": self._cards(slot),
+        }
+        if slot.pixelization == "car":
+            settings["car"] = {"resolution": detector.car_resolution, "dtype": experiment.car_dtype}
+        else:
+            settings["nested"] = experiment.ordering == "nested"
+        draft = Draft(slot, settings)
+        try:
+            draft.views = list(self._views(slot, settings["notes"]))
+            for name in names:
+                if generated := self.project.models[name].generated:
+                    self._add_generated(generated, slot, settings)
+        except InputError as error:
+            raise InputError(f"{experiment.name} {channel.name}, sky {slot.sky}: {error}") from None
+        skies = [[view.sky for view in draft.views], settings["drawn"]]
+        draft.facets = {
+            "bandpass": detector.band_table.digest,
+            "beam": digest([settings["fwhm"], settings["beam"]]),
+            "code": digest([self.graph.code("channel_map"), self.graph.code("basis")]),
+            "models or inputs": digest(skies),
+            "settings": digest([settings, [view.key for view in draft.views]]),
+        }
+        return draft
+
+    def step(self, draft: Draft, bases: Bases) -> Step:
+        views = [
+            {"view": view.key, "label": view.models, "basis": bases.giving(view)}
+            for view in draft.views
+        ]
+        limits = [view.lmax or 0 for view in draft.views] + [
+            d["lmax"] for d in draft.settings["drawn"]
+        ]
+        detector = draft.slot.detector
+        cost = costs.channel_map(
+            equivalent_nside(draft.slot), detector.channel.beam.reach(max([2, *limits]))
+        )
+        settings = draft.settings | {"views": views}
+        return self.graph.result("channel_map", draft.slot.path, draft.facets, settings, cost)
+
+    def _views(self, slot: Slot, notes: list[str]) -> Iterator[View]:
+        """Terms on the same grid are summed before they are transformed."""
+        detector = slot.detector
+        grids: dict[tuple[int, str], dict[str, list[Term]]] = {}
+        alone = False
+        for name in sorted(self.project.skies[slot.sky]):
+            if self.project.models[name].generated:
+                continue
+            seen = self.models.seen(name, slot.seed, detector.resolution, detector.channel.band)
+            notes += [seen.note] if seen.note else []
+            alone |= seen.special
+            for term in seen.terms:
+                grid = term.amplitude.nside, term.amplitude.frame
+                grids.setdefault(grid, {}).setdefault(name, []).append(term)
+
+        label = "+".join(sorted(self.project.skies[slot.sky]))
+        for (nside, frame), by_model in grids.items():
+            lmax = None if self._is_plain(slot, nside, frame) else self._lmax(detector, nside)
+            band, output_frame = detector.band_table, detector.experiment.frame
+            yield new_view(self.graph, label, by_model, band, lmax, output_frame, alone)
+
+    def _is_plain(self, slot: Slot, nside: int, frame: str) -> bool:
+        """Whether the map is the band integral itself, pixel by pixel."""
+        experiment = slot.detector.experiment
+        same_grid = (slot.pixelization, slot.detector.nside, experiment.frame) == (
+            "healpix",
+            nside,
+            frame,
+        )
+        filtered = (
+            experiment.lmax or experiment.pixel_window or not slot.detector.channel.beam.is_pencil
+        )
+        return same_grid and not filtered
+
+    def _lmax(self, detector: Detector, nside: int) -> int:
+        """A component on a coarse grid ends where that grid does."""
+        wanted = detector.experiment.lmax
+        if wanted is None:
+            return min(band_limit(min(nside, detector.nside)), MAX_LMAX)
+        return wanted if wanted < 3 * nside else band_limit(nside)
+
+    def _add_generated(self, kind: str, slot: Slot, settings: dict[str, Any]) -> None:
+        """Components that need no map: they are drawn as coefficients, or in the output pixels."""
+        detector = slot.detector
+        experiment, channel = detector.experiment, detector.channel
+        if kind == "noise":
+            if channel.depth is None:
+                raise InputError("noise needs a depth: a column depth_t or depth_p in the table")
+            gain = channel.band.conversion(parse_unit(experiment.unit) or UK_CMB, UK_CMB)
+            settings["noise"] = {
+                "depth": [_rounded(gain * depth) for depth in channel.depth], "seed": slot.seed,
+                "stream": f"noise of {experiment.name}/{channel.name}",
+            }  # fmt: skip
+            return
+        drawn: dict[str, Any] = {"frame": experiment.frame, "lmax": 4}
+        if kind == "cmb":
+            lmax = min(experiment.lmax or band_limit(detector.nside), SPECTRA_LMAX)
+            drawn |= {"lmax": lmax, "seed": slot.seed, "r": self.project.suite.cmb.r}
+            drawn["spectra"] = Product(self._cmb_spectra(), "spectra")
+        step = self.graph.intermediate("draw_cmb", kind, drawn, costs.drawn_cmb(drawn["lmax"]))
+        settings["drawn"].append({
+            "alm": Product(step, "alm"), "lmax": drawn["lmax"], "label": kind,
+            "gain": _rounded(band_mean("cmb", channel.band, {})),
+            "smoothed": kind == "cmb" or self.conventions.smooths_dipole,
+        })  # fmt: skip
+
+    def _plan_cmb_spectra(self) -> Step:
+        from importlib.metadata import version
+
+        settings = {"lmax": SPECTRA_LMAX, "camb": version("camb")}
+        return self.graph.intermediate(
+            "cmb_spectra", "planck2018", settings, costs.Cost(15, 700, 1)
+        )
+
+    def _cards(self, slot: Slot) -> list[list[Any]]:
+        """The header, but for what only the job can know."""
+        project, experiment, channel = self.project, slot.detector.experiment, slot.detector.channel
+        band, names = channel.band, project.skies[slot.sky]
+        cards: list[list[Any]] = [
+            ["COORDSYS", COORDSYS[experiment.frame], experiment.frame],
+            ["POLCCONV", "COSMO", "sign of U"],
+            ["EXPERIM", experiment.name, ""],
+            ["TELESCOP", channel.telescope or experiment.name, ""],
+            ["CHANNEL", channel.name, ""],
+            ["BAND", channel.name, "the same"],
+            ["FREQ", _rounded(channel.frequency), "[GHz] nominal centre"],
+            ["BANDPASS", channel.band_origin, ""],
+            ["BANDMIN", _rounded(band.frequency[0]), "[GHz] first sample"],
+            ["BANDMAX", _rounded(band.frequency[-1]), "[GHz] last sample"],
+            ["BANDSAMP", len(band.frequency), "number of samples"],
+            ["BANDRESP", experiment.response, "what the weights multiply"],
+            ["BANDHASH", slot.detector.band_table.digest, "digest of the samples"],
+            ["BEAM", channel.beam_origin, ""],
+            ["FWHM", _rounded(channel.beam.fwhm), "[arcmin]"],
+            ["PIXWIN", experiment.pixel_window, "is the pixel window applied"],
+            *sky_cards(slot, "+".join(names)),
+            ["DATASET", project.dataset_name, ""],
+            ["MOCK", bool(project.dataset.mock_nside), "is the dataset a toy Galaxy"],
+            ["CONVENTN", self.conventions.name, "conventions"],
+        ]
+        if "cmb" in names:
+            cards.append(["CMB_R", project.suite.cmb.r, "tensor-to-scalar ratio"])
+        return cards + [[key, value, ""] for key, value in project.suite.header.items()]
+
+
+def sky_cards(slot: Slot, models: str) -> list[list[Any]]:
+    cards: list[list[Any]] = [["SKY", slot.sky, ""], ["TAG", slot.sky, ""], ["MODELS", models, ""]]
+    seed = [] if slot.seed is None else [["SEED", slot.seed, ""]]
+    return [*cards, *seed, ["NUM", slot.seed or 0, "realisation"]]
+
+
+def equivalent_nside(slot: Slot) -> int:
+    """Of a HEALPix map that costs as much."""
+    if slot.pixelization == "healpix":
+        return slot.detector.nside
+    return int(HALF_TURN / slot.detector.car_resolution / 2)
+
+
+def _rounded(value: Any) -> float:
+    """To ten digits, so that a key does not hang on a unit's conversion or a machine's last bit."""
+    return float(f"{float(value):.10g}")

@@ -1,0 +1,29 @@
+"""Opening the terms that a plan describes."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skyloom.emission.component import Component
+from skyloom.errors import InputError
+from skyloom.files.arrays import DiskArray
+from skyloom.sphere.grid import Array
+
+
+def open_component(term: Mapping[str, Any], work: Path, locate: Callable[[str], Path]) -> Component:
+    fixed = dict(term["fixed"])
+    if "emissivity" in fixed:
+        fixed["emissivity"] = _read_emissivity(locate(fixed["emissivity"]))
+    varying = {name: DiskArray(work / path) for name, path in term["varying"].items()}
+    return Component(
+        DiskArray(work / term["amplitude"]), term["law"], fixed, varying, term["scale"]
+    )
+
+
+def _read_emissivity(path: Path) -> Array:
+    try:
+        return np.unique(np.loadtxt(path, usecols=(0, 1), encoding="utf-8-sig", ndmin=2), axis=0).T
+    except ValueError as error:
+        raise InputError(f"{path} should hold two columns, GHz and emissivity: {error}") from None

@@ -1,0 +1,105 @@
+"""What each kind of job costs, from fits to measurements; `benchmarks/costs.py` checks them."""
+
+from dataclasses import dataclass
+
+from skyloom.sphere.alm import mode_count
+from skyloom.sphere.analysis import QUADRATURE_LIMIT
+
+MAX_THREADS = 32
+SECONDS_PER_THREAD = 1.5  # less work than this is not worth another thread
+LEAST_SQUARES_TRANSFORMS = 17
+
+
+@dataclass(frozen=True)
+class Cost:
+    cpu_seconds: float = 1.0
+    memory_mb: float = 150.0
+    disk_mb: float = 0.0
+    parallel: bool = True
+
+    @property
+    def threads(self) -> int:
+        wanted = int(self.cpu_seconds / SECONDS_PER_THREAD) if self.parallel else 1
+        return min(max(wanted, 1), MAX_THREADS)
+
+
+def map_mb(nside: int, rows: int = 1) -> float:
+    return rows * 48e-6 * nside**2
+
+
+def alm_mb(lmax: int, rows: int = 1) -> float:
+    return rows * 8e-6 * mode_count(lmax)
+
+
+def series_mb(nside: int, lmax: int, rows: float = 1) -> float:
+    return rows * 32e-6 * nside * (lmax + 1)
+
+
+def transform_seconds(nside: int, lmax: int, rows: int) -> float:
+    """A Fourier transform of each ring, and Legendre sums on as many rings as lmax needs."""
+    return rows * (1.0e-7 * nside**2 + 0.6e-10 * lmax**2 * min(4 * nside, 2 * lmax))
+
+
+def analysis_seconds(nside: int, lmax: int, rows: int) -> float:
+    count = 1 if lmax <= QUADRATURE_LIMIT * nside else LEAST_SQUARES_TRANSFORMS
+    return count * transform_seconds(nside, lmax, rows)
+
+
+def in_memory(nside: int, copies: float, saved: int, seconds: float = 0.0) -> Cost:
+    """A job that holds about `copies` single maps at once, and saves `saved` of them."""
+    passes = 1.5e-7 * copies * nside**2
+    return Cost(
+        1 + passes + seconds, 260 + map_mb(nside) * copies, map_mb(nside, saved), seconds > 0
+    )
+
+
+def ingest(source_nside: int, nside: int, rows: int, rotated: bool) -> Cost:
+    pixels = rows * max(source_nside, nside) ** 2
+    seconds = 0.6 + pixels * (2e-7 if source_nside == nside else 1e-6)
+    memory = 150 + map_mb(source_nside, rows + 1) + (source_nside != nside) * map_mb(nside, rows)
+    if rotated:
+        lmax = 5 * source_nside // 2
+        seconds += analysis_seconds(source_nside, lmax, rows) + _rotation_seconds(lmax, rows)
+        memory += map_mb(source_nside, 2 * rows) + 2 * series_mb(source_nside, lmax, rows)
+    return Cost(seconds, memory, map_mb(nside, rows), rotated or source_nside != nside)
+
+
+def realisation(nside: int, lmax: int, rows: int) -> Cost:
+    widest = min(rows, 2)
+    seconds = 1 + transform_seconds(nside, lmax, rows) + 1.2e-6 * rows * nside**2
+    memory = 150 + 100 * (rows > 1) + alm_mb(lmax, rows) + 1.7 * series_mb(nside, lmax, widest)
+    return Cost(seconds, memory, map_mb(nside, rows))
+
+
+def basis(
+    nside: int, lmax: int | None, rows: int, members: int, varying: int, rotated: bool
+) -> Cost:
+    seconds = (0.4e-7 * rows + 2.5e-7 * varying) * nside**2
+    memory = 110.0 + 130 * bool(varying)
+    if lmax is None:
+        return Cost(1 + members * seconds, memory, members * map_mb(nside, rows))
+    seconds += analysis_seconds(nside, lmax, rows) + rotated * _rotation_seconds(lmax, rows)
+    if lmax <= QUADRATURE_LIMIT * nside:
+        memory += series_mb(nside, lmax, rows + 0.7 * min(rows, 2)) + alm_mb(lmax, rows + 2)
+    else:
+        memory += 1.8 * series_mb(nside, lmax, min(rows, 2)) + alm_mb(lmax, rows + 4 * min(rows, 2))
+    return Cost(1 + members * seconds, memory, members * alm_mb(lmax, rows))
+
+
+def channel_map(nside: int, lmax: int) -> Cost:
+    seconds = 0.5 + transform_seconds(nside, lmax, 3) + 2.5e-7 * nside**2
+    memory = 100 + map_mb(nside, 3) + alm_mb(lmax, 4) + 1.7 * series_mb(nside, lmax, 2)
+    return Cost(seconds, memory, map_mb(nside, 3))
+
+
+def sum_of_maps(nside: int, count: int) -> Cost:
+    return Cost(0.5 + 1.5e-7 * (count + 2) * nside**2, 100, map_mb(nside, 3), parallel=False)
+
+
+def drawn_cmb(lmax: int) -> Cost:
+    seconds = 0.3 + 1e-7 * lmax**2 + _rotation_seconds(lmax, 3)
+    return Cost(seconds, 100 + alm_mb(lmax, 7), alm_mb(lmax, 3))
+
+
+def _rotation_seconds(lmax: int, rows: int) -> float:
+    return 1.25e-10 * max(rows, 2) * lmax**3

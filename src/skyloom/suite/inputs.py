@@ -1,0 +1,188 @@
+"""Finding input files, and planning the jobs that download, generate and read them."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from skyloom.errors import InputError
+from skyloom.files.downloads import download, first_digest_path
+from skyloom.files.ingest import Quantity, Reading, interpret
+from skyloom.files.maps import MapHeader, check_complete, read_header
+from skyloom.suite import costs
+from skyloom.suite.catalogue import expand
+from skyloom.suite.conventions import Conventions
+from skyloom.suite.project import Project
+from skyloom.suite.schema import MAX_NSIDE, File, MapFile
+from skyloom.suite.steps import Graph, Product, Source
+
+DATA_VARIABLES = ("SKYLOOM_DATA", "PYSM_LOCAL_DATA")
+HOSTED_NSIDE = 512  # planned for, until it arrives, where a file states none
+
+
+def data_folders() -> list[Path]:
+    listed = (os.environ.get(name, "").split(os.pathsep) for name in DATA_VARIABLES)
+    return [expand(folder) for folders in listed for folder in folders if folder]
+
+
+class Inputs:
+    def __init__(self, project: Project, graph: Graph, conventions: Conventions) -> None:
+        self.project, self.graph, self.conventions = project, graph, conventions
+        self.found: dict[tuple[str, bool], Source] = {}
+
+    def source(self, file: File, own: bool = False) -> Source:
+        """A file of the dataset or, if `own`, one that the suite file names."""
+        if (file.file, own) not in self.found:
+            self.found[file.file, own] = self._locate(file, own)
+        return self.found[file.file, own]
+
+    def pinned(self, file: File, fetch: bool) -> Path | None:
+        """A small file that planning itself needs: a bandpass or a beam. None if not yet here."""
+        path = _first_existing(file, [*data_folders(), self.project.places.cache])
+        if path is None and fetch:
+            path = self.project.places.cache / file.file
+            _require_network(file)
+            download(path, file.urls, file.sha256)
+        if path:
+            self._verify(file, path)
+        return path
+
+    def ingest(
+        self,
+        files: Sequence[MapFile],
+        quantity: Quantity,
+        frequency: float | None = None,
+        *,
+        nside: int | None = None,
+        frame: str | None = "galactic",
+        own: bool = False,
+        as_angle: bool = False,
+    ) -> Product:
+        """The files' columns as one map. None for `nside` or `frame` keeps the files' own."""
+        described, nsides, rows = [], set(), 0
+        frames: set[str | None] = set()
+        for file in files:
+            stated = file.model_dump(include=set(Reading.__annotations__), exclude_none=True)
+            source, reading = self.source(file, own), Reading(quantity, frequency, **stated)
+            described.append({"file": source, "reading": asdict(reading)})
+            if source.maker:
+                rows += len(file.columns or [0])
+                nsides.add(self._expected_nside(file, own))
+                frames.add(file.frame)
+            else:
+                header = self._header(source.path)
+                meaning = interpret(source.path, header, reading)
+                rows += len(meaning.columns)
+                nsides.add(header.nside)
+                frames.add(meaning.frame)
+
+        names = ", ".join(file.file for file in files)
+        if len(nsides) > 1 or len(frames - {None}) > 1:
+            raise InputError(f"{names} differ in Nside or frame")
+        if rows > 3 or (rows > 1 and quantity == "kelvin"):
+            raise InputError(f"{names}: too many columns for one map; set 'columns'")
+        stated_frame = next(iter(frames - {None}), None)
+        if frame not in (None, "galactic") and stated_frame is None:
+            raise InputError(f"{names} has no COORDSYS, and its amplitude is {frame}; set 'frame'")
+        own_nside, own_frame = nsides.pop(), stated_frame or "galactic"
+        nside, frame = nside or own_nside, frame or own_frame
+        settings = {"files": described, "nside": nside, "frame": frame, "as_angle": as_angle}
+        if nside != own_nside:
+            settings["as_scalars"] = self.conventions.resamples_as_scalars
+        cost = costs.ingest(own_nside, nside, rows, frame != own_frame)
+        label = f"{Path(files[0].file).name.partition('.fits')[0][:48]}-n{nside}"
+        step = self.graph.intermediate("ingest", label, settings, cost)
+        return Product(step, "map", nside, 2 if as_angle else rows, frame)
+
+    def _locate(self, file: File, own: bool) -> Source:
+        project, name = self.project, Path(file.file).name
+        beside = [project.path.parent] if own else list(project.dataset_folders)
+        if project.dataset.mock_nside and not own and not _first_existing(file, beside):
+            return self._mock(file)
+        if path := _first_existing(file, [*beside, *data_folders()]):
+            digest = self._verify(file, path)
+            return Source(name, digest, path, digest)
+
+        urls = file.urls or ([] if own else [host + file.file for host in project.dataset.hosts])
+        relative = expand(file.file)
+        if not urls or relative.is_absolute() or ".." in relative.parts:
+            places = ", ".join(str(folder) for folder in [*beside, *data_folders()])
+            raise InputError(f"{file.file} is missing; looked for it in {places or 'no folder'}")
+        # A download is keyed by its name, which is known before its content is.
+        path, identity = project.places.cache / relative, file.sha256 or f"download:{file.file}"
+        if path.is_file():
+            digest, first = self._verify(file, path), first_digest_path(path)
+            unchanged = first.is_file() and first.read_text() == digest
+            return Source(name, identity if unchanged else digest, path, digest)
+        settings = {"path": str(path), "urls": urls, "sha256": file.sha256, "md5": file.md5}
+        size = costs.map_mb(
+            self._expected_nside(file, own), len(getattr(file, "columns", None) or [0])
+        )
+        step = self.graph.intermediate("fetch", name, settings, costs.Cost(1, 150, size, False))
+        return Source(name, identity, path, file.sha256, step)
+
+    def _mock(self, file: File) -> Source:
+        nside = self._expected_nside(file, own=False)
+        cost = costs.in_memory(
+            nside, 32, 10, 4 * costs.transform_seconds(nside, 1536, 1) * (nside > 256)
+        )
+        name = Path(file.file).name
+        step = self.graph.intermediate("mock", name, {"file": file.file, "nside": nside}, cost)
+        return Source(name, f"mock:{step.key}", step.output.with_name(name), None, step)
+
+    def _expected_nside(self, file: File, own: bool) -> int:
+        nside = getattr(file, "nside", None) or HOSTED_NSIDE
+        return nside if own else min(nside, self.project.dataset.mock_nside or nside)
+
+    def _verify(self, file: File, path: Path) -> str:
+        if ".fits" in path.name and not file.sha256:
+            self.graph.facts.recall(path, "complete", check_complete)
+        try:
+            digest = self.graph.facts.sha256(path)
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+        if file.sha256 and digest != file.sha256.lower():
+            raise InputError(f"{path} is not the file that is pinned: its SHA-256 is {digest}")
+        return digest
+
+    def _header(self, path: Path) -> MapHeader:
+        header = MapHeader(
+            **self.graph.facts.recall(path, "header", lambda p: asdict(read_header(p)))
+        )
+        if header.nside > MAX_NSIDE:
+            raise InputError(f"{path} has Nside {header.nside}; the limit is {MAX_NSIDE}")
+        return header
+
+
+def version(file: MapFile, wanted: int) -> MapFile:
+    """Of a file that comes in several resolutions, the coarsest that reaches `wanted`."""
+    if not file.versions:
+        return file
+    nside = min((each for each in file.versions if each >= wanted), default=max(file.versions))
+    return file.model_copy(
+        update={"file": file.file.replace("{nside}", str(nside)), "nside": nside}
+    )
+
+
+def is_offline() -> bool:
+    return os.environ.get("SKYLOOM_OFFLINE", "0") not in ("", "0")
+
+
+def _require_network(file: File) -> None:
+    if is_offline():
+        raise InputError(offline_message([file.file]))
+
+
+def offline_message(names: Sequence[str]) -> str:
+    return (
+        f"SKYLOOM_OFFLINE is set, and no folder of {' or '.join(DATA_VARIABLES)} nor the cache "
+        f"holds {', '.join(names)}"
+    )
+
+
+def _first_existing(file: File, folders: Sequence[Path]) -> Path | None:
+    names = [expand(name) for name in (file.file, *file.also)]
+    candidates = (
+        folder / name for name in names for folder in ([Path()] * name.is_absolute() or folders)
+    )
+    return next((path for path in candidates if path.is_file()), None)

@@ -1,0 +1,120 @@
+"""A suite file together with the dataset and the presets that it draws on."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+from skyloom.errors import InputError, unknown
+from skyloom.files.text import read_yaml
+from skyloom.suite.catalogue import CONFIG, Places, expand, find
+from skyloom.suite.dataset_settings import Dataset
+from skyloom.suite.model_settings import Preset, Presets
+from skyloom.suite.settings import Suite
+
+
+@dataclass(frozen=True)
+class Project:
+    path: Path
+    suite: Suite
+    dataset: Dataset
+    dataset_name: str
+    dataset_folders: tuple[Path, ...]
+    """Those of the user's own dataset files, beside which inputs may lie."""
+    models: Mapping[str, Preset]
+    skies: Mapping[str, tuple[str, ...]]
+    """The models of each sky."""
+    places: Places
+
+    @property
+    def model_nside(self) -> int:
+        return self.suite.model_nside or self.dataset.model_nside
+
+    def sky_named(self, name: str) -> str:
+        spellings = {sky.lower(): sky for sky in self.skies}
+        if name.lower() not in spellings:
+            raise InputError(f"{self.path}: {unknown('sky', name, self.skies)}")
+        return spellings[name.lower()]
+
+    def models_named(self, text: str) -> tuple[str, ...]:
+        """Those of one of the suite's skies, or of any sets and models joined by +."""
+        return self.skies.get(text) or _models_of(text, self.models, self.path)
+
+    def seeds(self, *skies: str) -> list[int | None]:
+        """The suite's seeds if any model of these skies is stochastic; otherwise just None."""
+        if any(self.models[model].stochastic for sky in skies for model in self.skies[sky]):
+            return list(self.suite.seeds)
+        return [None]
+
+
+@cache
+def presets() -> Presets:
+    return Presets.parse(read_yaml(CONFIG / "models.yaml"), "models.yaml")
+
+
+def open_project(suite: str | Path, overrides: Mapping[str, Any] | None = None) -> Project:
+    """Read and check a suite, given as a path or the name of a shipped one."""
+    path = find("suite", str(suite), Path())
+    content = {key.lower(): value for key, value in read_yaml(path).items()}
+    settings = Suite.parse({"name": path.stem, **content, **(overrides or {})}, path)
+
+    dataset_path = find("dataset", settings.dataset, path.parent)
+    content, files = _read_dataset(dataset_path, ())
+    own_folders = tuple(file.parent for file in files if not file.is_relative_to(CONFIG))
+
+    models = dict(presets().models)
+    for model in settings.models:
+        if model.name.lower() in (*presets().models, *presets().sets) or "+" in model.name:
+            raise InputError(f"{path}: the model name {model.name!r} is a preset's, or has a +")
+        models[model.name] = Preset(description=f"{model.law}, from the suite file", terms=[model])
+    skies = {sky.name: _models_of(sky.models, models, path) for sky in settings.skies}
+    dataset = Dataset.parse(content, dataset_path)
+    return Project(
+        path, settings, dataset, dataset_path.stem, own_folders, models, skies, _places(settings)
+    )
+
+
+def _read_dataset(path: Path, heirs: tuple[Path, ...]) -> tuple[dict[str, Any], tuple[Path, ...]]:
+    """A dataset's keys over those of the one it extends, merged one level deep; and the files."""
+    if path.resolve() in map(Path.resolve, heirs):
+        raise InputError(f"{path} extends itself")
+    content, files = read_yaml(path), (*heirs, path)
+    if "extends" not in content:
+        return content, files
+    merged, files = _read_dataset(find("dataset", str(content["extends"]), path.parent), files)
+    for key, value in content.items():
+        inherits = key in ("dust", "synchrotron", "released") and isinstance(value, dict)
+        merged[key] = {**merged.get(key, {}), **value} if inherits else value
+    return merged, files
+
+
+def _models_of(sky: str, models: Mapping[str, Preset], path: Path) -> tuple[str, ...]:
+    known = {name.lower(): [name] for name in models} | presets().sets
+    found: list[str] = []
+    for word in map(str.strip, sky.split("+")):
+        if word.lower() not in known:
+            raise InputError(f"{path}: {unknown('model', word, [*presets().sets, *models])}")
+        found += known[word.lower()]
+    for name in found:
+        if found.count(name) > 1:
+            raise InputError(f"{path}: the sky {sky!r} holds {name} twice")
+    return tuple(found)
+
+
+def _places(suite: Suite) -> Places:
+    def folder(name: str, default: Path) -> Path:
+        chosen = getattr(suite.folders, name) or os.environ.get(f"SKYLOOM_{name.upper()}")
+        path = expand(chosen) if chosen else default
+        if problem := re.search(r"[{}]|\$\w*", str(path)):
+            raise InputError(f"the {name} folder {path} cannot hold {problem[0]!r}; is it set?")
+        return path
+
+    results = folder("results", Path("results")) / suite.name
+    return Places(
+        results, folder("work", Path("work")), folder("cache", user_cache_path("skyloom"))
+    )

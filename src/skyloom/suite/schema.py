@@ -1,0 +1,160 @@
+"""What the settings of suites, datasets and models have in common."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from skyloom.emission.units import parse_unit
+from skyloom.errors import InputError, unknown
+from skyloom.files.text import ANGLE, FREQUENCY, Units, parse_number
+from skyloom.sphere.grid import is_nside
+from skyloom.sphere.rotation import Frame
+
+MAX_NSIDE, MAX_LMAX = 8192, 16384
+T = TypeVar("T")
+
+
+class Settings(BaseModel):
+    """A mapping in a YAML file. Keys may be in any case; unknown keys are errors."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True,
+        coerce_numbers_to_str=True, str_strip_whitespace=True,
+    )  # fmt: skip
+
+    @classmethod
+    def from_text(cls, text: str) -> dict[str, Any]:
+        """What a bare value means where the whole mapping is expected."""
+        raise ValueError(f"expected keys and values, not {text!r}")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, content: Any) -> Any:
+        if isinstance(content, str):
+            return cls.from_text(content)
+        if not isinstance(content, dict):
+            return content
+        for key in content:
+            if str(key).lower() not in cls.model_fields:
+                raise ValueError(unknown("key", str(key), cls.model_fields))
+        return {key.lower(): value for key, value in content.items()}
+
+    @classmethod
+    def parse(cls, content: Any, origin: Path | str) -> Self:
+        try:
+            return cls.model_validate(content)
+        except ValidationError as failure:
+            error = failure.errors()[0]
+            place = _place(content, error["loc"], error["type"] == "missing")
+            message = error["msg"].removeprefix("Value error, ")
+            if error["type"] != "value_error" and isinstance(error["input"], str):
+                message += f", not {error['input']!r}"
+            raise InputError(f"{origin}: {place}{message}") from None
+
+
+def _place(content: Any, location: tuple[int | str, ...], is_missing: bool) -> str:
+    """The path to a value as the user wrote it, without pydantic's names for the types it tried."""
+    place = ""
+    for key in location:
+        if isinstance(content, dict):
+            content = {str(name).lower(): value for name, value in content.items()}
+        if isinstance(content, dict) and key in content:
+            place, content = f"{place}.{key}", content[key]
+        elif isinstance(content, list) and isinstance(key, int):
+            place, content = f"{place}[{key}]", content[key]
+    place += f".{location[-1]}" if is_missing else ""
+    return f"{place.lstrip('.')}: " if place else ""
+
+
+def check_name(name: str) -> str:
+    """Names become folders, files, headers and spreadsheet cells, so they are kept plain."""
+    if not re.fullmatch(r"[^\W_][\w .+-]{0,79}", name) or name.endswith((".", " ")):
+        raise ValueError(
+            f"{name!r} cannot be a name: begin with a letter or digit, and go on with at most 80 "
+            "of those, spaces and _ . + -"
+        )
+    return name
+
+
+def check_nside(nside: int) -> int:
+    if not is_nside(nside) or nside > MAX_NSIDE:
+        raise ValueError(f"Nside must be a power of two, at most {MAX_NSIDE}, not {nside}")
+    return nside
+
+
+def _check_unit(text: str) -> str:
+    if (unit := parse_unit(text)) is None:
+        raise ValueError(f"unknown unit {text!r}; use K_CMB, K_RJ or Jy/sr, with any prefix")
+    if unit.kind == "K":
+        raise ValueError(f"the unit {text!r} is ambiguous; write {unit}_CMB or {unit}_RJ")
+    return str(unit)
+
+
+def _on_text(convert: Callable[[str], Any]) -> BeforeValidator:
+    return BeforeValidator(lambda value: convert(value) if isinstance(value, str) else value)
+
+
+def in_units(units: Units) -> BeforeValidator:
+    return _on_text(lambda text: parse_number(text, units))
+
+
+AnyCase = Annotated[T, _on_text(lambda text: text.strip().lower())]
+Many = Annotated[list[T], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
+Name = Annotated[str, AfterValidator(check_name)]
+Nside = Annotated[int, AfterValidator(check_nside)]
+UnitName = Annotated[str, AfterValidator(_check_unit)]
+Gigahertz = Annotated[float, Field(gt=0), in_units(FREQUENCY)]
+Arcmin = Annotated[float, Field(ge=0), in_units(ANGLE)]
+ColumnName = Annotated[Annotated[int, Field(ge=0)] | str, Field(union_mode="left_to_right")]
+
+
+class File(Settings):
+    file: str
+    """A path, looked for beside the file that names it, then in the data folders."""
+    also: Many[str] = []
+    """Other names under which a local copy will do."""
+    urls: Many[str] = []
+    """Where to download it from, if no folder has it."""
+    sha256: str | None = None
+    md5: str | None = None
+
+    @classmethod
+    def from_text(cls, text: str) -> dict[str, Any]:
+        return {"file": text}
+
+
+class MapConventions(Settings):
+    """What a map's header may leave unsaid."""
+
+    columns: Many[ColumnName] | None = None
+    """Names, or positions from 0. By default I, or I, Q and U."""
+    unit: UnitName | None = None
+    frame: AnyCase[Frame] | None = None
+    convention: AnyCase[Literal["cosmo", "iau"]] | None = None
+    blank: AnyCase[Literal["refuse", "zero", "fill"]] | None = None
+    """What to do with UNSEEN and NaN pixels; by default, refuse the map."""
+
+
+class MapFile(File, MapConventions):
+    header_unit: Literal["check", "ignore", "prefer"] = "check"
+    """Whether the header's unit must agree with `unit`, is wrong, or wins."""
+    offset: float = 0.0
+    """Added first, in the file's unit."""
+    scale: float = 1.0
+    radiance_per_kelvin: float | None = None
+    """MJy/sr for 1 K_CMB, where a band's calibration and not one frequency links the two."""
+    nside: Nside | None = None
+    """What to plan for until the file has been downloaded."""
+    versions: list[Nside] = []
+    """The values that {nside} may take in the file's name."""

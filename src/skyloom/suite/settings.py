@@ -1,0 +1,207 @@
+"""The suite file. `config/suite.schema.json` is generated from these classes."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from skyloom.files.text import ANGLE
+from skyloom.sphere.rotation import Frame
+from skyloom.suite.model_settings import FieldName, UserModel
+from skyloom.suite.schema import (
+    MAX_LMAX,
+    AnyCase,
+    Many,
+    Name,
+    Nside,
+    Settings,
+    UnitName,
+    check_name,
+    check_nside,
+    in_units,
+)
+
+Multipole = Annotated[int, Field(ge=2, le=MAX_LMAX)]
+PositiveAngle = Annotated[float, Field(gt=0), in_units(ANGLE)]
+Pixelization = Literal["healpix", "car"]
+FILE_NAME_FIELDS = ("experiment", "sky", "channel", "telescope", "band", "nside", "pixelization")
+# Keys that describe the data, which a suite may not overwrite.
+RESERVED_CARDS = (
+    r"SIMPLE|XTENSION|BITPIX|NAXIS\d*|[PG]COUNT|EXTEND|END|CONTINUE|COMMENT|HISTORY|TFIELDS"
+    r"|[TB](TYPE|FORM|UNIT|SCALE?|ZERO|DIM|NULL)\d*|C(TYPE|RVAL|RPIX|DELT|UNIT)\d|PIXTYPE|ORDERING"
+    r"|NSIDE|FIRSTPIX|LASTPIX|INDXSCHM|OBJECT|UNITS|COORDSYS|POLCCONV|MOCK"
+)
+
+
+def _pixelizations(value: Any) -> Any:
+    words = [str(word).strip().lower() for word in (value if isinstance(value, list) else [value])]
+    return ["healpix", "car"] if words == ["both"] else list(dict.fromkeys(words))
+
+
+def _model_nside(value: Any) -> Any:
+    if str(value).lower() == "release":
+        return "release"
+    if not str(value).isdecimal():
+        raise ValueError(f"expected an Nside or 'release', not {value!r}")
+    return check_nside(int(value))
+
+
+def _check_file_name(template: str) -> str:
+    for part in re.sub(rf"{{({'|'.join(FILE_NAME_FIELDS)})}}", "x", template).split("/"):
+        check_name(part)
+    if not template.endswith(".fits"):
+        raise ValueError("a file name must end in .fits")
+    return template
+
+
+def _check_card(key: str) -> str:
+    if not re.fullmatch(r"[A-Z0-9_-]{1,8}", key.upper()) or re.fullmatch(
+        RESERVED_CARDS, key.upper()
+    ):
+        raise ValueError(f"{key!r} cannot be set as a FITS key")
+    return key.upper()
+
+
+def _check_distinct(kind: str, names: Iterable[object]) -> None:
+    seen = set()
+    for name in names:
+        if str(name).lower() in seen:
+            raise ValueError(f"duplicate {kind} {name!r}")
+        seen.add(str(name).lower())
+
+
+class Experiment(Settings):
+    name: Name
+    instrument: str | None = None
+    """A shipped instrument; by default the one called `name`."""
+    table: str | None = None
+    """Your own instrument table, in place of a shipped one."""
+    channels: Many[str] | None = Field(None, min_length=1)
+    nside: Nside | None = None
+    model_nside: Annotated[int | Literal["release"], BeforeValidator(_model_nside)] | None = None
+    lmax: Multipole | None = None
+    frame: AnyCase[Frame] = "galactic"
+    unit: UnitName = "uK_CMB"
+    ordering: AnyCase[Literal["ring", "nested"]] = "ring"
+    pixelization: Annotated[list[Pixelization], BeforeValidator(_pixelizations)] = Field(
+        ["healpix"], min_length=1
+    )
+    pixel_window: bool = False
+    response: AnyCase[Literal["radiance", "rayleigh_jeans"]] = "radiance"
+    """What the bandpass weights multiply."""
+    car_resolution: PositiveAngle | None = None
+    car_dtype: AnyCase[Literal["float32", "float64"]] = "float32"
+    file_name: Annotated[str, AfterValidator(_check_file_name)] | None = None
+
+    @classmethod
+    def from_text(cls, text: str) -> dict[str, Any]:
+        return {"name": text}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.table and self.instrument:
+            raise ValueError("give 'table' or 'instrument', not both")
+        _check_distinct("channel", self.channels or ())
+        return self
+
+
+class SkySettings(Settings):
+    name: Name
+    models: str
+    """A set, a model, or several of them joined by +."""
+
+    @classmethod
+    def from_text(cls, text: str) -> dict[str, Any]:
+        return {"name": text, "models": text}
+
+
+class Sum(Settings):
+    """A map made by adding the finished maps of other skies."""
+
+    name: Name
+    add: Many[str] = Field(min_length=1)
+    subtract: Many[str] = []
+
+
+class SmallScales(Settings):
+    """Changes to a row of Table 1 or Table 2; `docs/method.md` has the defaults."""
+
+    ell_0: Multipole | None = None
+    ell_1: Multipole | None = None
+    ell_2: Multipole | None = None
+    ell_star: Multipole | None = None
+    alpha: float | None = None
+    alpha_tt: float | None = None
+    alpha_ee: float | None = None
+    alpha_bb: float | None = None
+    alpha_te: float | None = None
+    gamma: float | None = Field(None, gt=0)
+    c_1: float | None = Field(None, gt=0)
+    c_2: float | None = Field(None, gt=0)
+    tt_range: tuple[Multipole, Multipole] | None = None
+    ee_range: tuple[Multipole, Multipole] | None = None
+
+
+class CarbonMonoxide(Settings):
+    polarisation_fraction: float = Field(0.001, ge=0, le=1)
+
+
+class GaussianCMB(Settings):
+    r: float = Field(0.0, ge=0, le=10)
+
+
+class Folders(Settings):
+    """Relative to the working folder. SKYLOOM_RESULTS, _WORK and _CACHE set the same."""
+
+    results: str | None = None
+    work: str | None = None
+    cache: str | None = None
+
+
+class Suite(Settings):
+    name: Name
+    """By default, the file's."""
+    description: str = ""
+    dataset: str = "mock"
+    """A shipped dataset, or the path of a YAML file."""
+    skies: Many[SkySettings] = Field(min_length=1)
+    seeds: Many[Annotated[int, Field(ge=0, lt=2**32)]] = Field([0], min_length=1)
+    experiments: Many[Experiment] = []
+    models: Many[UserModel] = []
+    sums: Many[Sum] = []
+    export: Many[str] = []
+    """Skies to be written as templates that pysm3 loads."""
+    model_nside: Nside | None = None
+    model_lmax: Multipole | None = None
+    """Where realised small scales end; by default 2.5 Nside, at most 16384."""
+    conventions: AnyCase[Literal["physical", "pysm"]] = "physical"
+    small_scales: dict[AnyCase[FieldName], SmallScales] = {}
+    co: CarbonMonoxide = CarbonMonoxide()
+    cmb: GaussianCMB = GaussianCMB()
+    header: dict[
+        Annotated[str, AfterValidator(_check_card)],
+        Annotated[int | float | str, Field(union_mode="left_to_right")],
+    ] = {}
+    """More FITS keys for every channel map."""
+    folders: Folders = Folders()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not (self.experiments or self.export):
+            raise ValueError("a suite needs 'experiments'")
+        _check_distinct("sky", [each.name for each in (*self.skies, *self.sums)])  # type: ignore[attr-defined]
+        _check_distinct("seed", self.seeds)
+        _check_distinct("experiment", [each.name for each in self.experiments])
+        _check_distinct("model", [each.name for each in self.models])
+        return self
+
+
+def json_schema() -> str:
+    """For editors. It describes the long form of each value; the shorthands are not in it."""
+    return json.dumps(Suite.model_json_schema(), indent=1)
+
+
+if __name__ == "__main__":
+    print(json_schema())

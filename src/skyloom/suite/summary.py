@@ -1,0 +1,37 @@
+"""Planning the two results that sum a suite up: the manifest and the report."""
+
+from collections.abc import Mapping
+
+from skyloom.files.digests import file_digest
+from skyloom.suite.catalogue import MANIFEST, REPORT, WORKFLOW
+from skyloom.suite.channel_maps import Slot
+from skyloom.suite.costs import Cost
+from skyloom.suite.project import Project
+from skyloom.suite.steps import Graph, Step
+
+
+def plan_manifest(project: Project, graph: Graph, maps: Mapping[Slot, Step]) -> Step:
+    rows = [
+        slot.row | {"path": step, "dataset": project.dataset_name} for slot, step in maps.items()
+    ]
+    facets = graph.facets("manifest", maps=[step.key for step in maps.values()], settings=rows)
+    cost = Cost(0.3 + 2e-4 * len(rows), 100 + 0.01 * len(rows), 1e-3 * len(rows), parallel=False)
+    return graph.result("manifest", MANIFEST, facets, {"rows": rows}, cost)
+
+
+def plan_report(project: Project, graph: Graph, manifest: Step, maps: Mapping[Slot, Step]) -> Step:
+    bands = {
+        f"{slot.detector.experiment.name}/{slot.detector.channel.name}": slot.detector.band_table
+        for slot in maps
+    }
+    settings = {
+        "name": project.suite.name, "description": project.suite.description,
+        "dataset": project.dataset_name, "mock": bool(project.dataset.mock_nside),
+        "conventions": project.suite.conventions, "bands": bands, "manifest": manifest,
+        "skies": {sky: list(models) for sky, models in project.skies.items()},
+    }  # fmt: skip
+    page = file_digest(WORKFLOW / "scripts" / "report.html.jinja")
+    facets = graph.facets("report", maps=manifest.key, settings=[settings, page])
+    return graph.result(
+        "report", REPORT, facets, settings, Cost(2, 250 + 0.01 * len(maps), 2, False)
+    )

@@ -1,0 +1,44 @@
+import os
+
+# Set before anything is imported. The suites that tests run inherit them.
+os.environ["SKYLOOM_OFFLINE"] = "1"
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+for name in ("SKYLOOM_DATA", "PYSM_LOCAL_DATA", "SKYLOOM_RESULTS", "SKYLOOM_WORK", "SKYLOOM_SUITE"):
+    os.environ.pop(name, None)
+
+import pytest  # noqa: E402
+from astropy.utils import data as astropy_data  # noqa: E402
+from helpers import REAL_DATA  # noqa: E402
+from hypothesis import settings  # noqa: E402
+
+astropy_data.conf.allow_internet = False
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    os.environ["SKYLOOM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Public maps and instrument tables, which are too large, and not ours, to commit."""
+    if not (REAL_DATA / "pysm-data").is_dir():
+        pytest.skip(f"no real data in {REAL_DATA}; set SKYLOOM_TEST_DATA (docs/development.md)")
+    return REAL_DATA
+
+
+@pytest.fixture
+def mirror(real_data, monkeypatch):
+    """Points skyloom and pysm3 at the real data."""
+    monkeypatch.setenv("PYSM_LOCAL_DATA", str(real_data / "pysm-data"))
+    monkeypatch.setenv("SKYLOOM_DATA", str(real_data))
+    return real_data
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty working folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

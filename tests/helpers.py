@@ -1,0 +1,111 @@
+"""Made-up skies, and two ways to run a suite."""
+
+import csv
+import os
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+from unittest.mock import patch
+
+import healpy as hp
+import numpy as np
+import yaml
+
+from skyloom.sphere.gaussian import draw_alm
+from skyloom.suite.orders import order_path, write_order
+from skyloom.suite.plan import make_plan
+from skyloom.suite.project import open_project
+
+ROOT = Path(__file__).parents[1]
+REAL_DATA = Path(os.environ.get("SKYLOOM_TEST_DATA", ROOT.parent / "shared" / "data")).absolute()
+SKYLOOM = [str(Path(sys.executable).with_name("skyloom"))]
+
+
+def rms(values):
+    return float(np.sqrt(np.mean(np.abs(np.asarray(values)).astype(float) ** 2)))
+
+
+def relative_rms(found, expected):
+    return rms(np.asarray(found) - expected) / rms(expected)
+
+
+def random_alm(lmax, rows=3, slope=0.0, seed=0):
+    """Complex128 coefficients with C_ell = (ell + 1)^slope in each row."""
+    cl = (np.arange(lmax + 1) + 1.0) ** slope * np.ones((rows, 1))
+    cl[1:, :2] = 0
+    return draw_alm(np.eye(rows)[..., None] * cl, lmax, seed, "test").astype(complex)
+
+
+def smooth_sky(nside, seed=0, lmax=None):
+    """A positive, band-limited IQU map."""
+    maps = hp.alm2map(random_alm(lmax or nside, slope=-2.5, seed=seed), nside)
+    maps[0] += 1 - maps[0].min()
+    return (maps * [[30], [3], [3]]).astype(np.float32)
+
+
+def smooth_field(nside, mean, sigma, seed):
+    field = hp.alm2map(random_alm(nside, 1, -2, seed)[0], nside)
+    return (mean + sigma * (field - field.mean()) / field.std()).astype(np.float32)
+
+
+def save_map(path, maps, unit=None, **options):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    options = {"dtype": np.float32, "overwrite": True} | options
+    hp.write_map(str(path), maps, column_units=unit, **options)
+
+
+def read(path, nest=False):
+    return hp.read_map(str(path), field=None, nest=nest, dtype=np.float64)
+
+
+def write_suite(path="suite.yaml", **settings):
+    Path(path).write_text(yaml.safe_dump({"name": "t"} | settings, sort_keys=False))
+    return str(path)
+
+
+def own_sky(nside=16):
+    """Dust and synchrotron files in the working folder, and the models that name them."""
+    save_map("dust.fits", smooth_sky(nside, 1), "uK_RJ")
+    save_map("beta.fits", smooth_field(nside, 1.55, 0.1, 2))
+    save_map("synch.fits", smooth_sky(nside, 3), "uK_RJ")
+    dust = {"law": "modified_blackbody", "amplitude": "dust.fits", "frequency": "353 GHz"}
+    synch = {"law": "power_law", "amplitude": "synch.fits", "frequency": "23 GHz"}
+    return [
+        {"name": "dust", **dust, "beta": "beta.fits", "temperature": "19.6 K"},
+        {"name": "synch", **synch, "beta": -3.1},
+    ]
+
+
+def write_table(*rows, path="table.csv", heading="band,center_frequency,bandwidth,fwhm"):
+    Path(path).write_text("\n".join([heading, *rows]) + "\n")
+    return path
+
+
+def manifest(name="t", results="results"):
+    with (Path(results) / name / "manifest.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
+def skyloom(*arguments, succeeds=True, **options):
+    """The installed command, in a process of its own."""
+    done = subprocess.run(
+        [*SKYLOOM, *map(str, arguments)], capture_output=True, text=True, **options
+    )
+    output = done.stdout + done.stderr
+    assert (done.returncode == 0) == succeeds, output
+    assert "Traceback" not in output, output
+    return output
+
+
+def build(suite=None, *, report=False, **settings):
+    """Run a suite's jobs in this process, which spares each its start-up. Returns those run."""
+    plan = make_plan(open_project(suite or write_suite(**settings)), fetch=True)
+    places = plan.project.places
+    steps = [step for step in plan.pending() if report or step.rule != "report"]
+    for step in steps:
+        write_order(step, places)
+        order = order_path(places.work, places.results, step.name)
+        with patch.object(sys, "argv", ["", str(order), "1"]):
+            runpy.run_path(str(ROOT / "scripts" / f"{step.rule}.py"))
+    return steps
