@@ -2,7 +2,8 @@ import os
 
 # Set before anything is imported. The suites that tests run inherit them.
 os.environ["SKYLOOM_OFFLINE"] = "1"
-os.environ.setdefault("OMP_NUM_THREADS", "1")
+# The oracles would otherwise fight the other test workers for cores.
+os.environ["OMP_NUM_THREADS"] = os.environ["NUMBA_NUM_THREADS"] = "1"
 for name in ("SKYLOOM_DATA", "PYSM_LOCAL_DATA", "SKYLOOM_RESULTS", "SKYLOOM_WORK", "SKYLOOM_SUITE"):
     os.environ.pop(name, None)
 

@@ -26,7 +26,7 @@ class Reading:
     frequency: float | None = None
     columns: Sequence[int | str] | None = None
     unit: str | None = None
-    header_unit: Literal["check", "ignore", "prefer"] = "check"
+    header_unit: Literal["check", "ignore"] = "check"
     frame: str | None = None
     convention: str | None = None
     blank: Literal["refuse", "zero", "fill"] = "refuse"
@@ -141,10 +141,9 @@ def _factor(label: str, reading: Reading) -> float:
 
 def _settle_unit(found: Unit | None, label: str, reading: Reading) -> Unit:
     stated = parse_unit(reading.unit or "")
-    if stated and found and reading.header_unit == "check" and not stated.agrees_with(found):
+    if stated and found and not stated.agrees_with(found):
         raise InputError(f"its header says {label!r}, which contradicts the stated unit {stated}")
-    unit = (found or stated) if reading.header_unit == "prefer" else (stated or found)
-    if unit is None:
+    if (unit := stated or found) is None:
         problem = f"the unknown unit {label!r}" if label else "no unit"
         raise InputError(f"its header has {problem}; state one, as in 'unit: uK_RJ'")
     if unit.kind != "K":

@@ -60,7 +60,6 @@ def check_complete(path: Path) -> None:
 
 
 def read_header(path: Path) -> MapHeader:
-    check_complete(path)
     with open_fits(path) as hdus:
         table = hdus[1]
         if not isinstance(table, fits.BinTableHDU):
@@ -103,7 +102,10 @@ def read_columns(path: Path, header: MapHeader, columns: Sequence[int]) -> Array
         per_row, blank = maps.shape[1] // rows, float(table.header.get("BAD_DATA", UNSEEN))
         file.seek(table.fileinfo()["datLoc"])
         for part in chunks(rows, max(1, BLOCK_BYTES // record.itemsize)):
-            block = np.frombuffer(file.read((part.stop - part.start) * record.itemsize), record)
+            size = (part.stop - part.start) * record.itemsize
+            if len(content := file.read(size)) < size:
+                raise InputError(f"{path} is cut short")
+            block = np.frombuffer(content, record)
             pixels = slice(part.start * per_row, part.stop * per_row)
             where = nested_order(header.nside, pixels) if header.nested else pixels
             for row, index in zip(maps, columns, strict=True):

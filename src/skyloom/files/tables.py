@@ -99,7 +99,9 @@ def read_table(path: Path, layout: Layout) -> list[Row]:
 def _by_astropy(path: Path, lines: list[str], is_ecsv: bool) -> tuple[list[str], Lines]:
     from astropy.io import ascii as astropy_ascii  # slow to import, and CSV does without
 
-    options = {"format": "ecsv"} if is_ecsv else {"format": "ipac", "converters": {"*": str}}
+    # An IPAC column is text unless its type says otherwise, so that a band 030 keeps its name.
+    ipac = {"format": "ipac", "converters": {"*": [str, int, float]}}
+    options = {"format": "ecsv"} if is_ecsv else ipac
     try:
         table = astropy_ascii.read([line for line in lines if line.strip()], guess=False, **options)
     except (ValueError, IndexError, KeyError) as error:

@@ -233,7 +233,7 @@ class ChannelMaps:
             ["PIXWIN", experiment.pixel_window, "is the pixel window applied"],
             *sky_cards(slot, "+".join(names)),
             ["DATASET", project.dataset_name, ""],
-            ["MOCK", bool(project.dataset.mock_nside), "is the dataset a toy Galaxy"],
+            ["MOCK", project.is_mock(slot.sky), "is the sky a toy Galaxy"],
             ["CONVENTN", self.conventions.name, "conventions"],
         ]
         if "cmb" in names:

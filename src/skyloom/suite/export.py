@@ -41,7 +41,7 @@ def plan_exports(models: Models) -> Iterator[Step]:
                 "folder": str((project.places.results / name).parent.absolute()),
                 "cards": [
                     ["DATASET", project.dataset_name, ""],
-                    ["MOCK", bool(project.dataset.mock_nside), ""],
+                    ["MOCK", project.is_mock(sky), ""],
                 ]
                 + ([] if seed is None else [["SEED", seed, ""]]),
             }

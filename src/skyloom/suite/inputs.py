@@ -135,7 +135,7 @@ class Inputs:
         return nside if own else min(nside, self.project.dataset.mock_nside or nside)
 
     def _verify(self, file: File, path: Path) -> str:
-        if ".fits" in path.name and not file.sha256:
+        if (isinstance(file, MapFile) or ".fits" in path.name) and not file.sha256:
             self.graph.facts.recall(path, "complete", check_complete)
         try:
             digest = self.graph.facts.sha256(path)

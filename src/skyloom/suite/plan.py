@@ -123,6 +123,7 @@ def _plan_sum(plan: Plan, total: Sum, channels: list[Detector]) -> None:
             seed = None if project.seeds(sky) == [None] else slot.seed
             terms.append((sign, plan.maps[Slot(slot.detector, slot.pixelization, sky, seed)]))
         cards = sky_cards(slot, models.removeprefix("+"))
+        cards.append(["MOCK", project.is_mock(*(sky for _, sky in parts)), ""])
         facets = graph.facets("sum_maps", maps=[(s, step.key) for s, step in terms], settings=cards)
         cost = costs.sum_of_maps(equivalent_nside(slot), len(terms))
         _check_free(graph, slot)

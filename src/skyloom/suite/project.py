@@ -45,6 +45,11 @@ class Project:
         """Those of one of the suite's skies, or of any sets and models joined by +."""
         return self.skies.get(text) or _models_of(text, self.models, self.path)
 
+    def is_mock(self, *skies: str) -> bool:
+        """Whether any of these skies draws on a toy Galaxy."""
+        names = presets().models.keys() & {name for sky in skies for name in self.skies[sky]}
+        return bool(self.dataset.mock_nside) and any(not self.models[n].generated for n in names)
+
     def seeds(self, *skies: str) -> list[int | None]:
         """The suite's seeds if any model of these skies is stochastic; otherwise just None."""
         if any(self.models[model].stochastic for sky in skies for model in self.skies[sky]):

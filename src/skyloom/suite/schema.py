@@ -147,8 +147,8 @@ class MapConventions(Settings):
 
 
 class MapFile(File, MapConventions):
-    header_unit: Literal["check", "ignore", "prefer"] = "check"
-    """Whether the header's unit must agree with `unit`, is wrong, or wins."""
+    header_unit: Literal["check", "ignore"] = "check"
+    """Whether the header's unit must agree with `unit`, or is not to be trusted."""
     offset: float = 0.0
     """Added first, in the file's unit."""
     scale: float = 1.0

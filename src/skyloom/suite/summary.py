@@ -26,7 +26,7 @@ def plan_report(project: Project, graph: Graph, manifest: Step, maps: Mapping[Sl
     }
     settings = {
         "name": project.suite.name, "description": project.suite.description,
-        "dataset": project.dataset_name, "mock": bool(project.dataset.mock_nside),
+        "dataset": project.dataset_name, "mock": project.is_mock(*project.skies),
         "conventions": project.suite.conventions, "bands": bands, "manifest": manifest,
         "skies": {sky: list(models) for sky, models in project.skies.items()},
     }  # fmt: skip

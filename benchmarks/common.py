@@ -1,0 +1,122 @@
+"""Timing whole processes, and making the inputs that the benchmarks share."""
+
+import argparse
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+import yaml
+
+SKYLOOM = Path(sys.executable).with_name("skyloom")
+PEER = Path(__file__).with_name("peer.py")
+CORES = len(os.sched_getaffinity(0))
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    memory_gb: float
+    """The peak of the resident memory of all its processes together."""
+    output: str
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.memory_gb:.2f} GB"
+
+
+def options(description: str | None, cases: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("folder", type=Path, help="a scratch folder; inputs made there are reused")
+    parser.add_argument("--only", choices=cases, nargs="+", default=cases)
+    parser.add_argument("--data", type=Path, help="a folder with instruments/so_mbs-s0012/")
+    found = parser.parse_args()
+    if found.data:
+        os.environ["SKYLOOM_DATA"] = str(found.data.absolute())
+    found.folder.mkdir(parents=True, exist_ok=True)
+    os.chdir(found.folder)
+    model = (
+        Path("/proc/cpuinfo").read_text().partition("model name")[2].split("\n")[0].strip("\t :")
+    )
+    memory = psutil.virtual_memory().total / 1e9
+    print(f"{CORES} cores of {model}, {memory:.0f} GB, Python {platform.python_version()}")
+    return found
+
+
+def timed(*command: Any, **environment: str) -> Run:
+    with Path("last.log").open("w+") as log:
+        started, peak = time.perf_counter(), 0
+        process = psutil.Popen(
+            list(map(str, command)), stdout=log, stderr=log, env=os.environ | environment
+        )
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(each.memory_info().rss for each in family))
+            with suppress(psutil.TimeoutExpired):
+                process.wait(0.1)
+        seconds = time.perf_counter() - started
+        log.seek(0)
+        if process.returncode:
+            raise subprocess.SubprocessError(log.read()[-3000:])
+        return Run(seconds, peak / 1e9, log.read())
+
+
+def run_suite(name: str, *flags: str, first_run: bool = True, **settings: Any) -> Run:
+    """Time `skyloom run`, in a work folder of the suite's own that starts empty."""
+    work = settings.pop("work", f"work-{name}")
+    for folder in (work, f"results/{name}") if first_run else ():
+        shutil.rmtree(folder, ignore_errors=True)
+    Path(f"{name}.yaml").write_text(yaml.safe_dump(settings | {"folders": {"work": work}}))
+    return timed(SKYLOOM, "run", f"{name}.yaml", *flags)
+
+
+def own_models(nside: int) -> list[dict[str, str]]:
+    """Dust and synchrotron with varying parameters, as FITS files: the mock d10 and s5."""
+    name = f"templates{nside}"
+    if not Path(f"results/{name}/pysm/d10+s5/sky.toml").exists():
+        run_suite(
+            name,
+            skies="d10+s5",
+            export="d10+s5",
+            model_nside=nside,
+            work="work-templates",
+            first_run=False,
+        )
+    stem = f"results/{name}/pysm/d10+s5"
+    return [
+        {
+            "name": "dust", "law": "modified_blackbody", "frequency": "353 GHz",
+            **{key: f"{stem}/d10_{key}.fits" for key in ("amplitude", "beta", "temperature")},
+        },
+        {
+            "name": "synch", "law": "power_law", "frequency": "23 GHz",
+            **{key: f"{stem}/s5_{key}.fits" for key in ("amplitude", "beta")},
+        },
+    ]  # fmt: skip
+
+
+def records(*folders: str) -> list[dict[str, Any]]:
+    """What each job under these folders said of itself."""
+    paths = [
+        p
+        for f in folders
+        for p in (*Path(f).glob("*/*/about.json"), *Path(f).glob(".receipts/**/*.json"))
+    ]
+    return [json.loads(path.read_text()) | {"path": path} for path in paths]
+
+
+def profile(*folders: str) -> str:
+    totals: dict[str, list[float]] = {}
+    for record in records(*folders):
+        totals.setdefault(record["rule"], []).append(record["cpu_seconds"])
+    return "CPU seconds: " + ", ".join(
+        f"{rule} {sum(t):.1f} ({len(t)})" for rule, t in totals.items()
+    )
