@@ -98,7 +98,7 @@ def against_peer(instrument: str) -> None:
         peer.seconds
         - band
         - rest
-        + band * samples[0] / samples[1]
+        + band * (samples[0] - 2) / samples[1]
         + rest * len(channels) / len(sample)
     )
 

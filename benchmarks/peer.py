@@ -22,9 +22,9 @@ MODEL_NSIDE, NSIDE, LMAX = 1024, 512, 1280
 
 def channels(configuration: str, listing: str) -> None:
     sky = pysm3.Sky(MODEL_NSIDE, component_config=tomllib.loads(Path(configuration).read_text()))
-    # Compile the kernels now, so that this is counted once and not scaled with the channels.
-    small = pysm3.Sky(4, component_config=tomllib.loads(Path(configuration).read_text()))
-    small.get_emission([90, 100] * u.GHz)
+    # The kernels are compiled here, so that this is counted once and not scaled with the channels.
+    # The call's own two samples are taken off the total.
+    sky.get_emission([90, 100] * u.GHz)
     times = []
     for channel in json.loads(Path(listing).read_text()):
         started = time.perf_counter()

@@ -1,6 +1,6 @@
 import numpy as np
 
-from skyloom.files.output import write_sum
+from skyloom.files.sums import write_sum
 from skyloom.observe.bandlimit import worst_limits
 from skyloom.suite.job import Job, run
 from skyloom.suite.provenance import REPLACED_IN_SUMS, preview_path, provenance_cards, save_preview

@@ -228,7 +228,7 @@ class TestTables:
         rule = {"law": "modified_blackbody", "beta": 1.6, "temperature": 12}
         found = observe(self.cib(extrapolation=rule), "a,20,5,0", unit="uK_RJ")
         assert found[0, 0] == pytest.approx(1.14, abs=0.005)
-        assert "extrapolated" in "".join(fits.getheader("results/t/maps/x/m/a.fits", 1)["COMMENT"])
+        assert "extrapolated" in " ".join(fits.getheader("results/t/maps/x/m/a.fits", 1)["COMMENT"])
 
 
 class TestCarbonMonoxide:

@@ -122,7 +122,7 @@ def test_the_synchrotron_index_and_curvature(results, real_data):
 
 
 def test_a_coarse_template_says_so_in_the_header(results):
-    comments = "".join(fits.getheader(results / "coarse/maps/x/d10/23.fits", 1)["COMMENT"])
+    comments = " ".join(fits.getheader(results / "coarse/maps/x/d10/23.fits", 1)["COMMENT"])
     assert "102, not 200 and 400" in comments
     assert "pixels had I <= P" in "".join(
         fits.getheader(results / "coarse/maps/x/s5/23.fits", 1)["COMMENT"]

@@ -79,25 +79,37 @@ def _lagrange(t: float) -> tuple[float, float, float, float]:
     return -t * b * c * (1 / 6), a * b * c * 0.5, -a * t * c * 0.5, a * t * b * (1 / 6)
 
 
+@njit(cache=True, inline="always")
+def _dot(weights: tuple[float, ...], values: Array, start: np.uint64, step: np.uint64) -> float:
+    second, third = start + step, start + step + step
+    near = weights[0] * values[start] + weights[1] * values[second]
+    return near + weights[2] * values[third] + weights[3] * values[third + step]
+
+
 @njit(cache=True, nogil=True, fastmath={"contract", "reassoc"})
 def _interpolate(
     nodes: Array, trusted: Array, low: Array, span: Array, first: Array, second: Array, out: Array
 ) -> int:
     """Bicubic interpolation, which leaves NaN where the table is not trusted; counts those."""
     rows, columns = trusted.shape
+    flat, width = nodes.ravel(), np.uint64(nodes.shape[1])
     x0, x_scale = low[0], rows / span[0]
     y0, y_scale = low[1], columns / span[1] if columns > 1 else 0.0
     missed = 0
     for pixel in range(len(out)):
         x, y = (first[pixel] - x0) * x_scale, (second[pixel] - y0) * y_scale
-        value = np.nan
-        if 0 <= x < rows and 0 <= y < columns and trusted[np.uint32(x), np.uint32(y)]:
-            i, j = np.uint32(x), np.uint32(y)
-            a, b = _lagrange(x - i), _lagrange(y - j)
-            value = 0.0
-            for k in range(4):
-                row = nodes[i + np.uint32(k), j:]
-                value += a[k] * (b[0] * row[0] + b[1] * row[1] + b[2] * row[2] + b[3] * row[3])
+        # Unsigned indices spare numba its checks for negative ones.
+        i, j, value = np.uint64(max(x, 0)), np.uint64(max(y, 0)), np.nan
+        if 0 <= x < rows and 0 <= y < columns and trusted[i, j]:
+            a = _lagrange(x - i)
+            if columns == 1:
+                value = _dot(a, flat, i * width + np.uint64(1), width)
+            else:
+                b, corner, one = _lagrange(y - j), i * width + j, np.uint64(1)
+                value = a[0] * _dot(b, flat, corner, one)
+                value += a[1] * _dot(b, flat, corner + width, one)
+                value += a[2] * _dot(b, flat, corner + width + width, one)
+                value += a[3] * _dot(b, flat, corner + width + width + width, one)
         missed += np.isnan(value)
         out[pixel] = value
     return missed

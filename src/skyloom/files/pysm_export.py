@@ -10,7 +10,8 @@ import numpy as np
 from skyloom.emission.component import Component
 from skyloom.emission.laws import EMISSIVITY_PEAK
 from skyloom.files.atomic import replacing, write_text
-from skyloom.files.output import Cards, write_healpix
+from skyloom.files.cards import Cards
+from skyloom.files.output import write_healpix
 from skyloom.sphere.grid import Array, Pixels, nside_of, stokes_rows
 
 # For each law: pysm3's class, and its name and unit for each parameter.

@@ -17,13 +17,17 @@ class Mixture:
     """A weighted sum of stored maps, or of stored coefficients."""
 
     members: Sequence[Pixels]
+    """On disk, so that each slice is a copy."""
     weights: Sequence[float] | Array
 
     def add_to(self, total: Array) -> Array:
         for member, weight in zip(self.members, self.weights, strict=True):
             rows, length = member.shape
-            for part in chunks(length if weight else 0, 2**16):
-                total[:rows, part] += np.float32(weight) * member[:, part]
+            for part in chunks(length if weight else 0, 2**17):
+                # As real numbers, which is three times as fast for complex ones.
+                values = member[:, part].view(np.float32)
+                values *= np.float32(weight)
+                total[:rows, part].view(np.float32)[:] += values
         return total
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from skyloom.errors import InputError
+from skyloom.files.cards import printable
 from skyloom.files.digests import file_digest
 from skyloom.files.manifest import read_manifest
 from skyloom.files.maps import open_fits, read_columns, read_header
@@ -89,7 +90,7 @@ def _check(folder: Path, row: Row) -> tuple[Array, list[str]]:
         expected |= {"NSIDE": row["nside"], "ORDERING": row["ordering"].upper()}
         expected |= dict.fromkeys(["TUNIT1", "TUNIT2", "TUNIT3"], row["unit"])
     for key, value in expected.items():
-        if cards.get(key, "") != str(value).encode("unicode_escape").decode():
+        if cards.get(key, "") != printable(str(value)):
             faults.append(f"its header has {key} = {cards.get(key)!r}, not {value!r}")
     return maps, faults
 
