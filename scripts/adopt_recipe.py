@@ -2,6 +2,7 @@ import numpy as np
 
 from skyloom.files.maps import read_alm, read_table_columns
 from skyloom.smallscales.splice import covariance_of
+from skyloom.sphere.alm import trimmed
 from skyloom.suite.job import Job, run
 
 
@@ -11,11 +12,10 @@ def main(job: Job) -> None:
     large = read_alm(job.file(settings["large_scales"]), settings["rows"])
     large[0, 0] += np.sqrt(4 * np.pi) * (np.log(settings["scale"]) + settings["offset"])
     spectra = np.real(list(read_table_columns(job.file(settings["spectra"])).values()))
-    job.save("large_scales", large)
+    job.save("large_scales", trimmed(large))
     job.save("covariance", covariance_of(*spectra[:4]))
-    job.save(
-        "modulation", np.concatenate([read_alm(job.file(f), 1) for f in settings["modulation"]])
-    )
+    modulation = np.concatenate([read_alm(job.file(each), 1) for each in settings["modulation"]])
+    job.save("modulation", trimmed(modulation))
 
 
 run(main)

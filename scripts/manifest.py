@@ -1,6 +1,6 @@
 import sys
 
-from skyloom.files.manifest import write_manifest
+from skyloom.files.manifest import COLUMNS, write_csv
 from skyloom.suite.job import Job, run
 
 
@@ -10,7 +10,7 @@ def main(job: Job) -> None:
         receipt = job.upstream[row["path"]]
         found = {"sha256": receipt["sha256"], "notes": "; ".join(receipt["notes"])}
         rows.append(row | found | receipt["limits"] | receipt.get("statistics", {}))
-    write_manifest(job.output, rows)
+    write_csv(job.output, COLUMNS, rows)
 
     if noted := sum(bool(row["notes"]) for row in rows):
         summary = f"{noted} of {len(rows)} maps carry notes: see {job.output} or the report"

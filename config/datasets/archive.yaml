@@ -67,7 +67,7 @@ synchrotron:
   smoothing: 2 deg
   beta: {file: pysm_2/synch_beta.fits, nside: 512, header_unit: ignore}
 
-plane_mask:
+plane_mask: &planck_masks
   file: HFI_Mask_GalPlane-apo0_2048_R2.00.fits
   urls:
     - https://irsa.ipac.caltech.edu/data/Planck/release_2/ancillary-data/masks/HFI_Mask_GalPlane-apo0_2048_R2.00.fits
@@ -76,6 +76,7 @@ plane_mask:
   columns: GAL097
   nside: 2048
   header_unit: ignore
+galactic_masks: *planck_masks
 
 co:
   maps:

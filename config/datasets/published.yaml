@@ -2,6 +2,15 @@ description: The templates that PySM 3.4 released, as they are
 model_nside: 2048
 hosts: https://portal.nersc.gov/project/cmb/pysm-data/
 
+galactic_masks:
+  file: HFI_Mask_GalPlane-apo0_2048_R2.00.fits
+  urls:
+    - https://irsa.ipac.caltech.edu/data/Planck/release_2/ancillary-data/masks/HFI_Mask_GalPlane-apo0_2048_R2.00.fits
+    - https://pla.esac.esa.int/pla/aio/product-action?MAP.MAP_ID=HFI_Mask_GalPlane-apo0_2048_R2.00.fits
+  md5: b4a81e555055fe8cca607f078b6dab99
+  nside: 2048
+  header_unit: ignore
+
 released:
   dust:
     template:

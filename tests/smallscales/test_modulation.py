@@ -10,9 +10,10 @@ import pytest
 from helpers import random_alm, rms
 
 from skyloom.smallscales.modulation import fit_power_law, modulation, whitened
+from skyloom.sphere.alm import spectra
 from skyloom.sphere.analysis import analyse
 from skyloom.sphere.grid import directions
-from skyloom.sphere.masks import disc_spectra, discs
+from skyloom.sphere.masks import disc_alm, discs
 from skyloom.sphere.synthesis import synthesise
 from skyloom.suite.fields import DISCS
 
@@ -31,7 +32,7 @@ def test_disc_spectra_are_healpys():
     maps = synthesise(random_alm(128, slope=-2.5), 64)
     for disc, mask in zip(*sample_of_discs(64), strict=True):
         expected = hp.anafast(maps * mask, lmax=100, iter=0)[:3] / np.mean(mask**2)
-        found = np.einsum("iil->il", disc_spectra(maps, disc, 100))
+        found = np.einsum("iil->il", spectra(disc_alm(maps, disc, 100)))
         np.testing.assert_allclose(found[:, 2:], expected[:, 2:], rtol=1e-8)
 
 
@@ -47,7 +48,7 @@ def test_disc_spectra_are_pymasters(tmp_path):
     subprocess.run([python, script, tmp_path / "in.npz", tmp_path / "out.npz"], check=True)
     oracle = np.load(tmp_path / "out.npz")
 
-    ours = np.array([disc_spectra(maps, disc, lmax)[i, i] for disc in found for i in (0, 1)])
+    ours = np.array([spectra(disc_alm(maps, disc, lmax))[i, i] for disc in found for i in (0, 1)])
     np.testing.assert_allclose(ours[:, 2:], oracle["coupled"][:, 2:], rtol=1e-6)
     # skyloom whitens instead of decoupling. The two estimates weigh a disc's 40 modes in this bin
     # differently, so their amplitudes should differ by less than the 11% that either scatters.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skyloom.sphere.grid import Array, Pixels, chunks
+from skyloom.sphere.grid import Array, Pixels, chunks, take
 
 SAMPLE_PIXELS = 2**12
 
@@ -46,20 +46,12 @@ class Component:
         return np.concatenate(found)
 
     def sample(self, pixels: Array) -> Sample:
-        """The component at ascending `pixels`."""
-        stokes = self.scale * _take(self.amplitude, pixels)
+        """The component at some pixels."""
+        stokes = self.scale * take(self.amplitude, pixels)
         amplitude = np.zeros((2, len(pixels)))
         if len(stokes) != 2:
             amplitude[0] = np.abs(stokes[0])
         if self.is_polarised:
             amplitude[1] = np.hypot(*stokes[-2:])
-        parameters = {name: _take(values, pixels)[0] for name, values in self.varying.items()}
+        parameters = {name: take(values, pixels)[0] for name, values in self.varying.items()}
         return Sample(amplitude, parameters, 0.0 if len(stokes) == 2 else stokes[0].min())
-
-
-def _take(maps: Pixels, pixels: Array) -> Array:
-    out = np.empty((maps.shape[0], len(pixels)))
-    for part in chunks(maps.shape[1]):
-        wanted = slice(*np.searchsorted(pixels, [part.start, part.stop]))
-        out[:, wanted] = maps[:, part][:, pixels[wanted] - part.start]
-    return out

@@ -34,7 +34,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, content: Any) -> None:
-    write_text(path, json.dumps(content, indent=1))
+    write_text(path, json.dumps(content, indent=1, default=lambda array: array.tolist()))
 
 
 def read_json(path: Path) -> Any:

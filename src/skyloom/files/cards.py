@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from textwrap import wrap
 from typing import Any
 
-FITS_BLOCK, CARD = 2880, 80
+FITS_BLOCK, CARD, STRING = 2880, 80, 67
 Cards = Mapping[str, Any]
 """Each key with its value, or its value and comment. COMMENT and HISTORY take lists of lines."""
 
@@ -30,14 +30,12 @@ def _lines(key: str, content: Any) -> Iterator[str]:
     value, comment = content if isinstance(content, tuple) else (content, "")
     start = f"{key:<8}= "
     if isinstance(value, str):
-        # A long string goes on in CONTINUE cards; a doubled quote must not be split between two.
-        piece = ""
-        for character in printable(value):
-            if len(piece) > 65:
-                yield f"{start}'{piece}&'"
-                start, piece = "CONTINUE  ", ""
-            piece += character.replace("'", "''")
-        line = f"{start}'{piece:<8}'"
+        # A long string goes on in CONTINUE cards. astropy misreads some doubled quotes.
+        text = printable(value).replace("'", r"\x27")
+        while len(text) > STRING:
+            yield f"{start}'{text[:STRING]}&'"
+            start, text = "CONTINUE  ", text[STRING:]
+        line = f"{start}'{text:<8}'"
     else:
         line = start + ("FT"[value] if isinstance(value, bool) else str(value).upper()).rjust(20)
     yield f"{line:<30} / {comment}"[:CARD] if comment and len(line) < CARD - 3 else line

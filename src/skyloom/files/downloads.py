@@ -9,7 +9,7 @@ from skyloom.errors import InputError
 from skyloom.files.atomic import replacing, write_text
 from skyloom.files.digests import file_digest
 
-ROUNDS, TIMEOUT_SECONDS = 3, 60
+ROUNDS, PAUSE_SECONDS, TIMEOUT_SECONDS = 3, 1, 60
 
 
 def first_digest_path(path: Path) -> Path:
@@ -28,7 +28,7 @@ def download(
     )
     failures = {}
     for attempt, url in ((n, url) for n in range(ROUNDS) for url in urls):
-        time.sleep(attempt / len(urls))
+        time.sleep(PAUSE_SECONDS * attempt)
         print(f"Downloading {url}", file=sys.stderr)
         try:
             with replacing(path) as temporary:

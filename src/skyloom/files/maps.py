@@ -6,9 +6,10 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from io import BufferedReader
 from math import isqrt
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from astropy.io import fits
@@ -18,7 +19,8 @@ from skyloom.errors import InputError
 from skyloom.sphere.grid import Array, chunks, is_nside, nested_order
 
 UNSEEN = -1.6375e30
-BLOCK_BYTES = 2**23
+BLOCK_BYTES = 2**21
+Stream = BufferedReader | gzip.GzipFile
 FRAMES = {
     "g": "galactic", "galactic": "galactic", "e": "ecliptic", "ecliptic": "ecliptic",
     **dict.fromkeys(["c", "q", "celestial", "equatorial", "icrs", "fk5"], "equatorial"),
@@ -36,37 +38,70 @@ class MapHeader:
 
 
 @contextmanager
-def open_fits(path: Path) -> Iterator[Any]:
+def _reading(path: Path) -> Iterator[None]:
     """Tolerant of the faulty cards that archive files have, but not of damage."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", AstropyWarning)
-            with fits.open(path) as hdus:
-                yield hdus
-    except (OSError, EOFError, IndexError, TypeError, zlib.error, fits.VerifyError) as error:
+            yield
+    except (
+        OSError,
+        EOFError,
+        LookupError,
+        TypeError,
+        ValueError,
+        zlib.error,
+        fits.VerifyError,
+    ) as error:
         reason = getattr(error, "strerror", None) or "it is cut short, or is not a FITS table"
         raise InputError(f"cannot read {path}: {reason}") from None
 
 
+@contextmanager
+def open_fits(path: Path) -> Iterator[Any]:
+    with _reading(path), fits.open(path) as hdus:
+        yield hdus
+
+
+@contextmanager
+def _open_table(path: Path) -> Iterator[tuple[Any, Any, Stream]]:
+    """The primary header, the first extension without its data, and the file at that data.
+
+    `fits.open` would decompress the whole of a gzipped map to find where it ends.
+    """
+    with _reading(path), _stream(path) as file:
+        if file.peek(6)[:6] != b"SIMPLE":
+            raise EOFError
+        primary = fits.Header.fromfile(file)
+        file.seek(primary.data_size_padded, 1)
+        header = fits.Header.fromfile(file)
+        if header["XTENSION"] not in ("BINTABLE", "TABLE"):
+            raise TypeError
+        kind = fits.BinTableHDU if header["XTENSION"] == "BINTABLE" else fits.TableHDU
+        yield primary, kind.fromstring(header.tostring().encode()), file
+
+
 def check_complete(path: Path) -> None:
-    """Refuse a file that holds less data than its headers promise."""
-    with open_fits(path) as hdus, _stream(path) as file:
-        size = file.seek(0, 2)
-        needed = max(hdu.fileinfo()["datLoc"] + hdu.size for hdu in hdus)
-        if size < needed:
-            raise InputError(f"{path} is cut short: it has {size} bytes of {needed}")
-        if len(hdus) == 1 and not hdus[0].size:
-            raise InputError(f"{path} is cut short: it ends after its first header")
+    """Refuse a file that holds less than its first table promises."""
+    with _open_table(path) as (_, table, file):
+        needed = file.tell() + table.header.data_size
+        if isinstance(file, gzip.GzipFile):
+            # A whole gzip file ends with its size, modulo 2^32, which saves decompressing it.
+            with path.open("rb") as packed:
+                packed.seek(-4, 2)
+                if int.from_bytes(packed.read(), "little") == (needed + -needed % 2880) % 2**32:
+                    return
+        if (size := file.seek(0, 2)) < needed or (size % 2880 and size > needed + 2880):
+            raise InputError(f"{path} is cut short, at {size} bytes")
 
 
 def read_header(path: Path) -> MapHeader:
-    with open_fits(path) as hdus:
-        table = hdus[1]
+    with _open_table(path) as (primary, table, _):
         if not isinstance(table, fits.BinTableHDU):
-            raise InputError(f"{path} is not a HEALPix map: its first extension is not a table")
+            raise InputError(f"{path} is not a HEALPix map: it holds no binary table")
 
         def card(*keys: str) -> str:
-            found = (hdu.header.get(key) for key in keys for hdu in (table, hdus[0]))
+            found = (header.get(key) for key in keys for header in (table.header, primary))
             return next((str(value).strip().lower() for value in found if value), "")
 
         if card("INDXSCHM") == "explicit":
@@ -96,11 +131,9 @@ def read_header(path: Path) -> MapHeader:
 def read_columns(path: Path, header: MapHeader, columns: Sequence[int]) -> Array:
     """Columns as float32 RING maps, with NaN for blank pixels. The file is streamed."""
     maps = np.empty((len(columns), 12 * header.nside**2), np.float32)
-    with open_fits(path) as hdus, _stream(path) as file:
-        table = hdus[1]
+    with _open_table(path) as (_, table, file):
         record, rows = table.columns.dtype.newbyteorder(">"), table.header["NAXIS2"]
         per_row, blank = maps.shape[1] // rows, float(table.header.get("BAD_DATA", UNSEEN))
-        file.seek(table.fileinfo()["datLoc"])
         for part in chunks(rows, max(1, BLOCK_BYTES // record.itemsize)):
             size = (part.stop - part.start) * record.itemsize
             if len(content := file.read(size)) < size:
@@ -138,7 +171,7 @@ def read_alm(path: Path, rows: int) -> Array:
     return np.array(out)
 
 
-def _stream(path: Path) -> IO[bytes] | gzip.GzipFile:
+def _stream(path: Path) -> Stream:
     with path.open("rb") as file:
         is_gzip = file.read(2) == b"\x1f\x8b"
     return gzip.open(path) if is_gzip else path.open("rb")

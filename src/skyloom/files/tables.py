@@ -107,8 +107,8 @@ def _by_astropy(path: Path, lines: list[str], is_ecsv: bool) -> tuple[list[str],
     except (ValueError, IndexError, KeyError) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"{path} is not a valid {options['format']} table: {reason}") from None
-    headings = [f"{column.name} [{column.unit or ''}]" for column in table.itercols()]
-    rows = zip(*(column.tolist() for column in table.itercols()), strict=True)
+    headings = [f"{name} [{table[name].unit or ''}]" for name in table.colnames]
+    rows = zip(*(column.value.tolist() for column in table.itercols()), strict=True)
     return headings, [(f"row {n}", [str(c).strip() for c in row]) for n, row in enumerate(rows, 1)]
 
 

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from skyloom.sphere.grid import Array, chunks, healpix, nside_of
+from skyloom.sphere.grid import Array, Pixels, chunks, healpix, nside_of, take, tangent_plane
+from skyloom.sphere.synthesis import synthesise
 
 WIDTH = 288
+ZOOM = np.radians([-15, 45, 20])  # the longitude, latitude and width of the paper's patch
 
 
 def statistics(maps: Array) -> dict[str, float]:
@@ -23,7 +25,7 @@ def statistics(maps: Array) -> dict[str, float]:
     return {name: float(value) for name, value in found.items()}
 
 
-def preview(maps: Array, width: int = WIDTH) -> Array:
+def preview(maps: Pixels, width: int = WIDTH) -> Array:
     """A Mollweide image of each row of a HEALPix or full-sky CAR map, with NaN off the sphere."""
     x, y = np.meshgrid(*(1 - (2 * np.arange(n) + 1) / n for n in (width, width // 2)))
     inside = x**2 + y**2 < 1
@@ -31,12 +33,22 @@ def preview(maps: Array, width: int = WIDTH) -> Array:
     colatitude = np.arccos((2 * auxiliary + np.sin(2 * auxiliary)) / np.pi)
     longitude = np.pi * x[inside] / np.cos(auxiliary)
 
-    image = np.full((len(maps), *x.shape), np.nan, np.float32)
-    if maps.ndim == 2:
+    image = np.full((maps.shape[0], *x.shape), np.nan, np.float32)
+    if len(maps.shape) == 2:
         pointing = np.c_[colatitude, longitude % (2 * np.pi)]
-        image[:, inside] = maps[:, healpix(nside_of(maps)).ang2pix(pointing)]
+        image[:, inside] = take(maps, healpix(nside_of(maps)).ang2pix(pointing))
     else:
         rows = ((1 - colatitude / np.pi) * maps.shape[1]).astype(int)
         columns = ((0.5 - longitude / (2 * np.pi)) * maps.shape[2]).astype(int)
         image[:, inside] = np.asarray(maps)[:, rows, columns]
     return image
+
+
+def model_preview(maps: Pixels, modulation: Array | None) -> Array:
+    """The Mollweide image of each row with a square zoom to its right; then any modulation maps."""
+    side = WIDTH // 2
+    pixels = healpix(nside_of(maps)).ang2pix(tangent_plane(ZOOM[0], ZOOM[1], ZOOM[2], side))
+    images = [np.dstack([preview(maps), take(maps, pixels).reshape(-1, side, side)])]
+    if modulation is not None and maps.shape[0] == 3:
+        images += [model_preview(synthesise(row[None], 64), None) for row in modulation]
+    return np.concatenate(images, dtype=np.float32)

@@ -7,7 +7,7 @@ import numpy as np
 from skyloom.sphere.alm import apply_window, lmax_of, resized, spectra
 from skyloom.sphere.analysis import analyse
 from skyloom.sphere.grid import Array, directions
-from skyloom.sphere.masks import disc_spectra, discs
+from skyloom.sphere.masks import disc_alm, discs
 from skyloom.sphere.synthesis import synthesise
 from skyloom.sphere.windows import gaussian_beam
 
@@ -53,7 +53,7 @@ def modulation(alm: Array, settings: Discs, *, threads: int = 1) -> Array:
     whole_sky = power(spectra(field))
     total, cover = np.zeros((2, maps.shape[1])), np.zeros(maps.shape[1])
     for disc in discs(nside, directions(CENTRES_NSIDE), settings.radius, settings.taper):
-        local = power(disc_spectra(maps, disc, lmax, threads=threads))
+        local = power(spectra(disc_alm(maps, disc, lmax, threads=threads)))
         ratio = np.divide(local, whole_sky, out=np.ones(2), where=whole_sky > 0)
         total[:, disc.pixels] += np.sqrt(ratio)[:, None] * disc.weight
         cover[disc.pixels] += disc.weight

@@ -34,6 +34,17 @@ def resized(alm: Array, lmax: int) -> Array:
     return out
 
 
+def trimmed(alm: Array) -> Array:
+    """Without the last multipoles, as far as they add up to less than float32 can hold."""
+    power = np.einsum("iil->il", spectra(alm.astype(complex))) * (
+        2 * np.arange(lmax_of(alm) + 1) + 1
+    )
+    tail = power[:, ::-1].cumsum(axis=1)[:, ::-1]
+    return resized(
+        alm, int(np.flatnonzero((tail > 1e-16 * tail[:, :1]).any(axis=0)).max(initial=2))
+    )
+
+
 def apply_window(alm: Array, window: Array) -> Array:
     """Multiply in place by a function of multipole: one for all rows, or one for each."""
     lmax = lmax_of(alm)

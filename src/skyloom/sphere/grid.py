@@ -124,3 +124,23 @@ def copy_pixels(source: Pixels, target: WritablePixels, *, threads: int = 1) -> 
         target[:, part] = source[:, part]
 
     in_threads(copy, chunks(source.shape[1]), threads)
+
+
+def take(maps: Pixels, pixels: Array) -> Array:
+    """`maps[:, pixels]` in float64, for a map that need not be in memory."""
+    order, out = np.argsort(pixels), np.empty((maps.shape[0], len(pixels)))
+    ascending = pixels[order]
+    for part in chunks(maps.shape[1]):
+        wanted = slice(*np.searchsorted(ascending, [part.start, part.stop]))
+        if wanted.start < wanted.stop:
+            out[:, order[wanted]] = maps[:, part][:, ascending[wanted] - part.start]
+    return out
+
+
+def tangent_plane(longitude: float, latitude: float, width: float, count: int) -> Array:
+    """Colatitude and longitude of a square of points, with north up and east to the left."""
+    steps = np.linspace(width / 2, -width / 2, count)
+    east, north = direction(longitude + np.pi / 2, 0), direction(longitude, latitude + np.pi / 2)
+    points = direction(longitude, latitude) + steps[:, None, None] * north + steps[:, None] * east
+    x, y, z = points.reshape(-1, 3).T
+    return np.c_[np.arctan2(np.hypot(x, y), z), np.arctan2(y, x) % (2 * np.pi)]

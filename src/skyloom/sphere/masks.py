@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from ducc0 import sht
 
-from skyloom.sphere.alm import spectra
 from skyloom.sphere.grid import Array, directions, healpix, nside_of, rings, spin_parts
 from skyloom.sphere.windows import FWHM_PER_SIGMA
 
@@ -47,8 +46,8 @@ def discs(nside: int, centres: Array, radius: float, taper: float) -> Iterator[D
         yield Disc(centre, pixels, gaussian_taper(distance, taper))
 
 
-def disc_spectra(maps: Array, disc: Disc, lmax: int, *, threads: int = 1) -> Array:
-    """Pseudo-C_ell over the mean square of the disc's weight, from the rings it crosses alone."""
+def disc_alm(maps: Array, disc: Disc, lmax: int, *, threads: int = 1) -> Array:
+    """Pseudo-coefficients over the rms of the disc's weight, from the rings it crosses alone."""
     nside = nside_of(maps)
     starts = rings(nside).layout["ringstart"]
     first, last = np.searchsorted(starts, disc.pixels[[0, -1]].astype(starts.dtype), "right")
@@ -62,4 +61,4 @@ def disc_spectra(maps: Array, disc: Disc, lmax: int, *, threads: int = 1) -> Arr
         )
         for rows, spin in spin_parts(len(maps))
     ]  # fmt: skip
-    return spectra(np.concatenate(alm)) * (4 * np.pi) ** 2 / maps.shape[1] / (disc.weight**2).sum()
+    return np.concatenate(alm) * 4 * np.pi / np.sqrt(maps.shape[1] * (disc.weight**2).sum())

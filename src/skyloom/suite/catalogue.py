@@ -12,7 +12,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 WORKFLOW = _PACKAGE / "workflow" if (_PACKAGE / "workflow").is_dir() else _PACKAGE.parents[1]
 CONFIG = WORKFLOW / "config"
 SUITE_VARIABLE = "SKYLOOM_SUITE"  # tells the Snakefile which suite `skyloom run` was given
-MANIFEST, REPORT = "manifest.csv", "report.html"
+MANIFEST, METRICS, REPORT = "manifest.csv", "metrics.csv", "report.html"
 COORDSYS = {"galactic": "G", "equatorial": "C", "ecliptic": "E"}
 SUFFIXES = {"suite": ".yaml", "dataset": ".yaml", "instrument": ".csv"}
 

@@ -123,7 +123,7 @@ class ChannelMaps:
 
     def step(self, draft: Draft, bases: Bases) -> Step:
         views = [
-            {"view": view.key, "label": view.models, "basis": bases.giving(view)}
+            {"view": view.key, "label": "+".join(view.models), "basis": bases.giving(view)}
             for view in draft.views
         ]
         limits = [view.lmax or 0 for view in draft.views] + [

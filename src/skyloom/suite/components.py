@@ -13,13 +13,18 @@ from skyloom.sphere.grid import Array
 
 
 def open_component(term: Mapping[str, Any], work: Path, locate: Callable[[str], Path]) -> Component:
-    fixed = dict(term["fixed"])
-    if "emissivity" in fixed:
-        fixed["emissivity"] = _read_emissivity(locate(fixed["emissivity"]))
     varying = {name: DiskArray(work / path) for name, path in term["varying"].items()}
+    fixed = fixed_parameters(term, locate)
     return Component(
         DiskArray(work / term["amplitude"]), term["law"], fixed, varying, term["scale"]
     )
+
+
+def fixed_parameters(term: Mapping[str, Any], locate: Callable[[str], Path]) -> dict[str, Any]:
+    fixed = dict(term["fixed"])
+    if "emissivity" in fixed:
+        fixed["emissivity"] = _read_emissivity(locate(fixed["emissivity"]))
+    return fixed
 
 
 def _read_emissivity(path: Path) -> Array:

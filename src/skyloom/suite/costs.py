@@ -92,6 +92,16 @@ def channel_map(nside: int, lmax: int) -> Cost:
     return Cost(seconds, memory, map_mb(nside, 3))
 
 
+def check(nside: int, rows: int, realised: bool) -> Cost:
+    seconds = 0.3 + rows * 3e-7 * nside**2
+    return Cost(seconds, 110 + 120 * (realised and rows == 3) + 0.05 * rows * nside, 1)
+
+
+def validation(source_nside: int, nside: int) -> Cost:
+    seconds = 15 + 3e-4 * nside**2 + 3e-5 * source_nside**2
+    return Cost(seconds, 350 + map_mb(source_nside, 3) + map_mb(nside, 50), 1)
+
+
 def sum_of_maps(nside: int, count: int) -> Cost:
     return Cost(0.5 + 1.5e-7 * (count + 2) * nside**2, 100, map_mb(nside, 3), parallel=False)
 

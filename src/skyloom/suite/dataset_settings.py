@@ -70,6 +70,8 @@ class Dataset(Settings):
     synchrotron: SynchrotronInputs | None = None
     plane_mask: MapFile | None = None
     """0 on the plane. By default, the brightest 3% of each component."""
+    galactic_masks: MapFile | None = None
+    """Planck's, for validation. By default, thresholds on the dataset's own dust."""
     co: LineInputs | None = None
     """By default, PySM's hosted CO templates."""
     released: dict[FieldName, ReleasedField] = {}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from skyloom.emission.bandpass import Bandpass
 from skyloom.errors import InputError
 from skyloom.suite import costs
+from skyloom.suite.checks import Checks
 from skyloom.suite.models import Models, Resolution
 from skyloom.suite.steps import Step
 
@@ -18,7 +19,7 @@ EXPORTABLE = (
 )
 
 
-def plan_exports(models: Models) -> Iterator[Step]:
+def plan_exports(models: Models, checks: Checks) -> Iterator[Step]:
     project, graph = models.project, models.graph
     resolution = Resolution(project.model_nside, None, project.model_nside)
     for sky in map(project.sky_named, project.suite.export):
@@ -47,6 +48,8 @@ def plan_exports(models: Models) -> Iterator[Step]:
             }
             nside = max(each.nside for each in amplitudes)
             cost = costs.in_memory(nside, 4, 5 * len(amplitudes))
-            yield graph.result(
+            step = graph.result(
                 "export", name, graph.facets("export", settings=settings), settings, cost
             )
+            step.after.extend(checks.of(seen))
+            yield step

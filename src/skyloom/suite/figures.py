@@ -1,9 +1,11 @@
 """The report's pictures, as data addresses of PNG images."""
 
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from io import BytesIO
+from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -12,6 +14,8 @@ from PIL import Image
 
 from skyloom.emission.bandpass import Bandpass
 from skyloom.sphere.grid import Array
+
+FREQUENCIES, MAX_CURVES = np.geomspace(10, 1000, 120), 20
 
 
 @dataclass(frozen=True)
@@ -40,22 +44,55 @@ def sky(values: Array) -> SkyImage:
     return SkyImage(_address(buffer), stops, float(low), float(high), logarithmic)
 
 
-def bandpasses(bands: Mapping[str, Bandpass]) -> str:
-    """One row for each experiment; `bands` is keyed by experiment/channel."""
+def bandpasses(bands: Mapping[str, Bandpass], spectra: Mapping[str, tuple[Array, Array]]) -> str:
+    """The components' spectra over the bands, which are keyed by experiment/channel."""
+    figure = Figure(figsize=(9.5, 4))
+    axes = figure.add_axes((0.08, 0.12, 0.76, 0.85), xscale="log", yscale="log")
+    top = max((np.max(each) for each in spectra.values()), default=0) or 1
+    for name, (intensity, polarisation) in list(spectra.items())[:MAX_CURVES]:
+        (line,) = axes.plot(FREQUENCIES, np.where(intensity, intensity, np.nan), label=name)
+        axes.plot(
+            FREQUENCIES, np.where(polarisation, polarisation, np.nan), "--", c=line.get_color()
+        )
     experiments = list(dict.fromkeys(name.partition("/")[0] for name in bands))
-    figure = Figure(figsize=(9, 1 + 0.55 * len(experiments)))
-    axes = figure.add_axes(
-        (0.12, 0.55 / figure.get_figheight(), 0.86, 1 - 0.7 / figure.get_figheight())
-    )
+    height, placed = min(0.08, 0.3 / len(experiments)), axes.get_xaxis_transform()
     for name, band in bands.items():
-        row = experiments.index(name.partition("/")[0])
-        height = 0.85 * band.response / band.response.max()
-        axes.fill_between(band.frequency, row, row + height, color=f"C{row}", alpha=0.35, lw=0.8)
-    axes.set_yticks(np.arange(len(experiments)) + 0.4, experiments, parse_math=False)
-    axes.set(xscale="log", xlabel="Frequency [GHz]")
-    # Typeset exponents would start the slow mathematics parser.
+        floor = height * experiments.index(name.partition("/")[0])
+        response = floor + 0.85 * height * band.response / band.response.max()
+        axes.fill_between(
+            band.frequency, floor, response, color="grey", alpha=0.3, transform=placed
+        )
+    for row, name in enumerate(experiments):
+        axes.text(0.005, height * (row + 0.25), name, transform=axes.transAxes, size="small")
+    axes.set(xlim=FREQUENCIES[[0, -1]], ylim=(1e-7 * top, 2 * top), xlabel="Frequency [GHz]")
+    axes.set_ylabel("rms of I (solid) and P (dashed) [uK_RJ]")
+    return _finish(figure, axes)
+
+
+def power_spectra(checks: Sequence[Mapping[str, Any]]) -> str:
+    """What the checks measured, and for a realised field what its recipe asks for."""
+    if not (checks := [check for check in checks if "ell" in check]):
+        return ""
+    figure = Figure(figsize=(9.5, 4.6))
+    axes = figure.add_axes((0.08, 0.11, 0.58, 0.86), xscale="log", yscale="log")
+    for check, colour in zip(checks, cycle(colormaps["tab20"](np.r_[0:20:2, 1:20:2]))):
+        styles = ["--"] if len(check["rms"]) == 2 else ["-", "--"]
+        for row, (power, style) in enumerate(zip(check["spectra"], styles, strict=False)):
+            label = None if row else check["label"][:40]
+            axes.plot(check["ell"], np.where(power, power, np.nan), style, c=colour, label=label)
+        for power in check.get("expected", ()):
+            axes.plot(check["ell"], power, "k:", lw=1)
+    axes.set(xlabel="Multipole", ylabel="D_ell [each map's unit, squared]")
+    return _finish(figure, axes)
+
+
+def _finish(figure: Figure, axes: Any) -> str:
+    # Typeset exponents would start the slow mathematics parser, and minor ticks are slow too.
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:e}"[0] in "235" else "")
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize="small", frameon=False)
     return picture(figure)
 
 

@@ -8,6 +8,7 @@ from itertools import product
 from skyloom.errors import InputError
 from skyloom.suite import costs
 from skyloom.suite.channel_maps import ChannelMaps, Slot, equivalent_nside, sky_cards
+from skyloom.suite.checks import Checks
 from skyloom.suite.conventions import CONVENTIONS
 from skyloom.suite.experiments import Detector, detectors
 from skyloom.suite.export import plan_exports
@@ -17,6 +18,7 @@ from skyloom.suite.project import Project
 from skyloom.suite.settings import Sum
 from skyloom.suite.steps import Graph, Step
 from skyloom.suite.summary import plan_manifest, plan_report
+from skyloom.suite.validation import ValidationPlanner
 from skyloom.suite.views import Bases
 
 MAX_MAPS = 100_000
@@ -92,15 +94,21 @@ def make_plan(project: Project, *, fetch: bool = False, afresh: bool = False) ->
     ]
     due = [draft for draft in drafts if afresh or graph.outdated(draft.slot.path, draft.facets)]
     bases = Bases(graph, [view for draft in due for view in draft.views], reuse=not afresh)
+    checks = Checks(graph)
     for draft in drafts:
         _check_free(graph, draft.slot)
-        plan.maps[draft.slot] = plan.add(planner.step(draft, bases))
+        step = plan.maps[draft.slot] = planner.step(draft, bases)
+        step.after.extend(check for view in draft.views for check in checks.of(view.models))
+    exports = list(plan_exports(models, checks))
+    for step in (*checks.steps.values(), *plan.maps.values(), *exports):
+        plan.add(step)
     for total in project.suite.sums:
         _plan_sum(plan, total, channels)
-    for step in plan_exports(models):
-        plan.add(step)
+    metrics = None
+    if project.suite.validation:
+        metrics = plan.add(ValidationPlanner(models, project.suite.validation).metrics())
     manifest = plan.add(plan_manifest(project, graph, plan.maps))
-    plan.add(plan_report(project, graph, manifest, plan.maps))
+    plan.add(plan_report(project, checks, manifest, metrics, plan.maps))
     return plan
 
 

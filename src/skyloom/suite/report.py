@@ -1,5 +1,6 @@
 """The report: one page, with every picture inside it, drawn from receipts and previews."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -9,14 +10,18 @@ import jinja2
 import numpy as np
 
 from skyloom.emission.bandpass import Bandpass
+from skyloom.emission.laws import LAWS
 from skyloom.files.atomic import read_json
 from skyloom.files.manifest import read_manifest
+from skyloom.observe.preview import WIDTH
+from skyloom.sphere.grid import Array, stokes_rows
 from skyloom.suite import figures
+from skyloom.suite.components import fixed_parameters
 from skyloom.suite.job import Job
 from skyloom.suite.provenance import RECEIPTS, preview_path
 from skyloom.version import VERSION
 
-MAX_GALLERIES, MAX_NOTES, CHANNELS_SHOWN = 48, 40, 3
+MAX_GALLERIES, MAX_FIELDS, MAX_NOTES, CHANNELS_SHOWN = 48, 12, 40, 3
 Row = Mapping[str, str]
 
 
@@ -29,18 +34,65 @@ def render(job: Job, template: Path) -> str:
     bands = {name: Bandpass(*job.load(table)) for name, table in settings["bands"].items()}
     notes = Counter(note for receipt in receipts for note in receipt["notes"])
 
+    checks = {name: job.upstream[name] for name in settings["checks"]}
+    shown = list(
+        {re.sub(r"-seed\d+", "", c["label"]): (n, c) for n, c in reversed(checks.items())}.values()
+    )
+    shown = sorted(shown, key=lambda pair: (not pair[1]["realised"], pair[1]["label"]))[:MAX_FIELDS]
+    validation = job.upstream.get(settings["metrics"])
+
     page = jinja2.Template(template.read_text(encoding="utf-8"), autoescape=True)
     return page.render(
-        suite=settings,
-        version=VERSION,
-        count=len(rows),
-        inputs=sorted(job.inputs.items()),
-        notes=notes.most_common(MAX_NOTES),
-        more_notes=max(0, len(notes) - MAX_NOTES),
+        suite=settings, version=VERSION, count=len(rows), inputs=sorted(job.inputs.items()),
+        checks=list(checks.values()), findings=[check for check in checks.values() if check["faults"]],
+        notes=notes.most_common(MAX_NOTES), more_notes=max(0, len(notes) - MAX_NOTES),
         galleries=list(_galleries(job.results, rows)),
-        bands=figures.bandpasses(bands) if bands else "",
-        times=_run_times([*steps, *receipts]),
-    )
+        fields=[_field(np.load(preview_path(job.results, name)), check) for name, check in shown],
+        spectra=figures.power_spectra([check for _, check in shown]),
+        bands=figures.bandpasses(bands, _frequency_spectra(job)) if bands else "",
+        validation=validation, validation_figures=_validation_figures(validation),
+        times=_run_times([*steps, *checks.values(), *receipts]),
+    )  # fmt: skip
+
+
+def _field(images: Array, check: Mapping[str, Any]) -> dict[str, Any]:
+    """A model's map, whole and zoomed, with its modulation maps if it has any."""
+    rows = len(check["rms"])
+    shown = {"I" if rows == 3 else "": images[0]} if rows != 2 else {}
+    shown |= {"P": np.hypot(*images[rows - 2 : rows])} if rows > 1 else {}
+    return {
+        "check": check,
+        "maps": {
+            n: (figures.sky(m[:, :WIDTH]), figures.sky(m[:, WIDTH:])) for n, m in shown.items()
+        },
+        "modulation": {
+            n: figures.sky(m[:, :WIDTH]) for n, m in zip("ip", images[rows:], strict=False)
+        },
+    }
+
+
+def _frequency_spectra(job: Job) -> dict[str, tuple[Array, Array]]:
+    """The rms of I and of P for each model, with each parameter at its mean over the sky."""
+    nu, found = figures.FREQUENCIES, dict[str, Any]()
+    for term in job.settings["spectra"]:
+        if term["law"] != "line":
+            means = {
+                name: job.upstream[check]["mean"][0] for name, check in term["varying"].items()
+            }
+            rms, measured = np.zeros(3), job.upstream[term["amplitude"]]["rms"]
+            rms[stokes_rows(len(measured))] = measured
+            law = LAWS[term["law"]](nu, **fixed_parameters(term, job.file), **means)
+            spectrum = np.abs(np.outer([rms[0], np.hypot(*rms[1:])], term["scale"] * law))
+            found[term["model"]] = found.get(term["model"], 0) + spectrum
+    return found
+
+
+def _validation_figures(validation: Mapping[str, Any] | None) -> list[tuple[str, str]]:
+    if validation is None:
+        return []
+    from skyloom.suite.validation_figures import validation_figures
+
+    return list(validation_figures(validation["subjects"]))
 
 
 def _galleries(results: Path, rows: Sequence[Row]) -> Iterator[dict[str, Any]]:

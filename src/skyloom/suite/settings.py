@@ -13,7 +13,10 @@ from skyloom.suite.model_settings import FieldName, UserModel
 from skyloom.suite.schema import (
     MAX_LMAX,
     AnyCase,
+    Arcmin,
+    File,
     Many,
+    MapFile,
     Name,
     Nside,
     Settings,
@@ -152,6 +155,26 @@ class GaussianCMB(Settings):
     r: float = Field(0.0, ge=0, le=10)
 
 
+class Observed(Settings):
+    """Real maps to set beside the models: dust at 353 GHz, or synchrotron at 30."""
+
+    maps: Many[MapFile] = Field(min_length=1, max_length=2)
+    """One IQU map, or two splits of the data whose cross-spectrum is free of noise."""
+    fwhm: Arcmin = 0
+
+
+class Validation(Settings):
+    models: Many[str] = []
+    """By default, every dust and synchrotron model of the suite's skies."""
+    nside: Nside = 512
+    """Finer maps are averaged down to it."""
+    masks: dict[Annotated[str, AfterValidator(str.upper)], MapFile] = {}
+    """Your own in place of GAL020 to GAL080 or SYN020 to SYN080, used as they are."""
+    observed: dict[AnyCase[Literal["dust", "synchrotron"]], Observed] = {}
+    observation_matrix: File | None = None
+    catalogue: File | None = None
+
+
 class Folders(Settings):
     """Relative to the working folder. SKYLOOM_RESULTS, _WORK and _CACHE set the same."""
 
@@ -185,11 +208,12 @@ class Suite(Settings):
         Annotated[int | float | str, Field(union_mode="left_to_right")],
     ] = {}
     """More FITS keys for every channel map."""
+    validation: Validation | None = None
     folders: Folders = Folders()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if not (self.experiments or self.export):
+        if not (self.experiments or self.export or self.validation):
             raise ValueError("a suite needs 'experiments'")
         _check_distinct("sky", [each.name for each in (*self.skies, *self.sums)])  # type: ignore[attr-defined]
         _check_distinct("seed", self.seeds)

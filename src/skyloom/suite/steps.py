@@ -37,12 +37,15 @@ class Step:
     output: Path
     record: Path
     """Where the job says what it did."""
+    settings: dict[str, Any]
     order: dict[str, Any]
-    """What the job is told."""
+    """The settings as JSON, which is what the job is told."""
     needs: list["Step"]
     sources: list["Source"]
     tables: list["Table"]
     cost: Cost
+    after: list["Step"] = field(default_factory=list)
+    """Jobs that must succeed first, though this one draws nothing from them."""
 
     @property
     def is_result(self) -> bool:
@@ -191,6 +194,6 @@ class Graph:
         record = output if output.name == ABOUT else self.receipt(name)
         needs, sources, tables = list(mentions.needs), list(mentions.sources), list(mentions.tables)
         self.steps[name] = Step(
-            rule, name, key, output, record, order, needs, sources, tables, cost
+            rule, name, key, output, record, settings, order, needs, sources, tables, cost
         )
         return self.steps[name]

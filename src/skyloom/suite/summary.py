@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from skyloom.files.digests import file_digest
 from skyloom.suite.catalogue import MANIFEST, REPORT, WORKFLOW
 from skyloom.suite.channel_maps import Slot
+from skyloom.suite.checks import Checks
 from skyloom.suite.costs import Cost
 from skyloom.suite.project import Project
 from skyloom.suite.steps import Graph, Step
@@ -19,7 +20,14 @@ def plan_manifest(project: Project, graph: Graph, maps: Mapping[Slot, Step]) -> 
     return graph.result("manifest", MANIFEST, facets, {"rows": rows}, cost)
 
 
-def plan_report(project: Project, graph: Graph, manifest: Step, maps: Mapping[Slot, Step]) -> Step:
+def plan_report(
+    project: Project,
+    checks: Checks,
+    manifest: Step,
+    metrics: Step | None,
+    maps: Mapping[Slot, Step],
+) -> Step:
+    graph = checks.graph
     bands = {
         f"{slot.detector.experiment.name}/{slot.detector.channel.name}": slot.detector.band_table
         for slot in maps
@@ -28,10 +36,16 @@ def plan_report(project: Project, graph: Graph, manifest: Step, maps: Mapping[Sl
         "name": project.suite.name, "description": project.suite.description,
         "dataset": project.dataset_name, "mock": project.is_mock(*project.skies),
         "conventions": project.suite.conventions, "bands": bands, "manifest": manifest,
-        "skies": {sky: list(models) for sky, models in project.skies.items()},
+        "checks": list(checks.steps.values()), "spectra": list(checks.spectra.values()),
+        "metrics": metrics, "skies": {sky: list(models) for sky, models in project.skies.items()},
     }  # fmt: skip
+    keys = [step.key for step in (manifest, metrics, *checks.steps.values()) if step]
     page = file_digest(WORKFLOW / "scripts" / "report.html.jinja")
-    facets = graph.facets("report", maps=manifest.key, settings=[settings, page])
+    facets = graph.facets("report", maps=keys, settings=[settings, page])
     return graph.result(
-        "report", REPORT, facets, settings, Cost(2, 250 + 0.01 * len(maps), 2, False)
+        "report",
+        REPORT,
+        facets,
+        settings,
+        Cost(2 + 8 * bool(metrics), 250 + 0.01 * len(maps), 2, False),
     )

@@ -26,13 +26,16 @@ class View:
     """Shared by the views that may be computed together."""
     label: str
     """Names the whole sky."""
-    models: str
-    """Names the part of it that is in this view."""
-    terms: tuple[Term, ...]
+    models: dict[str, list[Term]]
+    """The part of it that is in this view."""
     band: Table
     lmax: int | None
     """None for a view that stays in pixel space."""
     frame: str
+
+    @property
+    def terms(self) -> list[Term]:
+        return [term for terms in self.models.values() for term in terms]
 
 
 def new_view(
@@ -50,7 +53,7 @@ def new_view(
     family = digest([label, shared, first.nside, first.frame, lmax, frame, alone and band])
     sky = digest([term.settings for term in terms])
     key = graph.key("basis", [sky, band, first.frame, lmax, frame])
-    return View(key, sky, family, label, "+".join(models), tuple(terms), band, lmax, frame)
+    return View(key, sky, family, label, models, band, lmax, frame)
 
 
 class Bases:

@@ -105,7 +105,9 @@ class PlannedJobs(Jobs):
             return [ancient(str(need.output)) for need in kept]
         # No computing starts until every download has succeeded.
         is_first = step.rule != "fetch" and self.due.isdisjoint(step.needs)
-        paths = [str(need.output) for need in (*step.needs, *self.downloads * is_first)]
+        paths = [
+            str(need.output) for need in (*step.needs, *step.after, *self.downloads * is_first)
+        ]
         return [*paths, str(self.stamp)] if step in self.plan.reasons else paths
 
     def start(self) -> None:

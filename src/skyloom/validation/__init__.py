@@ -1,0 +1,1 @@
+"""Checks on every model, and the metrics of the Pan-Experiment paper's section 5."""

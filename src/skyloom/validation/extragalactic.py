@@ -1,0 +1,41 @@
+"""Emission that follows galaxies, and so is not the Galaxy's: section 5.4."""
+
+import numpy as np
+
+from skyloom.sphere.analysis import filtered
+from skyloom.sphere.grid import ARCMIN, Array, healpix, nside_of
+from skyloom.sphere.rotation import rotation_matrix
+from skyloom.sphere.windows import gaussian_beam, gaussian_reach
+
+FREQUENCY = 857.0
+REDSHIFT_EDGES = np.linspace(0, 0.36, 13)
+SMOOTHING, SURROUNDINGS = 22 * ARCMIN, 120 * ARCMIN
+REGIONS_NSIDE = 4
+
+
+def excess_at_galaxies(
+    intensity: Array, mask: Array, galaxies: Array, *, threads: int = 1
+) -> tuple[Array, Array]:
+    """In each redshift bin, the mean local excess at the galaxies, and its error; NaN if none.
+
+    This is the cross-correlation of the map's fluctuations with the galaxy density, smoothed to
+    22 arcmin. `galaxies` has rows of right ascension and declination, in radians, and redshift.
+    The error comes from the scatter between regions of the sky, since galaxies cluster.
+    """
+    reach = gaussian_reach(SMOOTHING)
+    window = gaussian_beam(SMOOTHING, reach)[:1] - gaussian_beam(SURROUNDINGS, reach)[:1]
+    excess = filtered(intensity, window, threads=threads)[0]
+
+    ra, dec, redshift = galaxies
+    vectors = np.c_[np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)]
+    vectors = vectors @ rotation_matrix("equatorial", "galactic").T
+    pixel, region = (healpix(n).vec2pix(vectors) for n in (nside_of(intensity), REGIONS_NSIDE))
+    kept = mask[pixel] > 0.5
+    bins = REDSHIFT_EDGES, np.arange(12 * REGIONS_NSIDE**2 + 1)
+    counts, sums = (
+        np.histogram2d(redshift[kept], region[kept], bins, weights=weights)[0]
+        for weights in (None, excess[pixel[kept]])
+    )
+    total = np.where(counts.any(axis=1), counts.sum(axis=1), np.nan)
+    mean = sums.sum(axis=1) / total
+    return mean, np.sqrt(((sums - mean[:, None] * counts) ** 2).sum(axis=1)) / total

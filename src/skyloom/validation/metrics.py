@@ -1,0 +1,161 @@
+"""Section 5's measurements of one sky, and the values that the paper gives for them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from skyloom.emission.units import UK_CMB, Unit
+from skyloom.sphere.analysis import band_limit
+from skyloom.sphere.grid import Array, nside_of
+from skyloom.sphere.resample import resample
+from skyloom.sphere.windows import gaussian_beam
+from skyloom.validation import bicep, decorrelation, extragalactic, minkowski
+from skyloom.validation.masks import PAIRS, bin_edges, binned, d_ell, masked_alm
+from skyloom.validation.patches import patch_powers, without_large_scales
+
+FREQUENCIES = {"dust": 353.0, "synchrotron": 30.0}
+BK_FREQUENCIES = (85, 150, 220, 270, 353)
+_TABLE_6 = {
+    "d1": (2.42, 2.63, 2.81, 2.94, 3.13),
+    "d9": (2.17, 2.12, 2.08, 2.06, 2.03),
+    "d10": (0.96, 1.30, 1.59, 1.77, 2.03),
+    "d12": (2.76, 2.27, 2.08, 2.02, 1.96),
+}
+PAPER: dict[str, dict[str, float]] = {
+    "decorrelation_217_353": {"d1": 0.9993, "d9": 1, "d10": 0.9979, "d12": 0.9930},
+    "patch_ratio": {"d1": 2.03, "d9": 2.35, "d10": 2.35, "d12": 2.26, "observed dust": 1.85},
+    "patch_ratio_scatter": {
+        "d1": 0.72,
+        "d9": 0.77,
+        "d10": 0.77,
+        "d12": 0.91,
+        "observed dust": 0.93,
+    },
+    "patch_correlation_low_observed": {"d1": 0.887, "d9": 0.998},
+    **{
+        f"bk18_ratio_{nu}": {model: row[n] for model, row in _TABLE_6.items()}
+        for n, nu in enumerate(BK_FREQUENCIES)
+    },
+}
+PATCHES = "patches |b|>30"
+Metric = tuple[str, str, float]  # name, region and value
+SkyAt = Callable[[float], Array]  # IQU in uK_CMB at a frequency
+
+
+@dataclass
+class Measurements:
+    """Of one model or one observed map. What its grid does not resolve is left out."""
+
+    masks: Mapping[str, Array]
+    threads: int = 1
+    metrics: list[Metric] = field(default_factory=list)
+    curves: dict[str, Any] = field(default_factory=dict)
+
+    def spectra(self, splits: list[Array], fwhm: float = 0) -> None:
+        """D_ell on each mask, with any beam divided out as far as it passes a tenth."""
+        lmax = band_limit(nside_of(splits[0]))
+        beam = gaussian_beam(fwhm, lmax)[0]
+        lmax = int(np.flatnonzero(beam > 0.1)[-1])
+        edges, self.curves["spectra"] = bin_edges(lmax), {}
+        self.curves["ell"] = (edges[1:] + edges[:-1] - 1) / 2
+        for region in self.masks:
+            alm = [self._alm(maps, region, lmax) for maps in splits]
+            power = d_ell(alm[0], alm[-1]) / beam[: lmax + 1] ** 2
+            self.curves["spectra"][region] = {
+                k: binned(power[pair], edges) for k, pair in PAIRS.items()
+            }
+            if lmax >= 100:
+                self.metrics += [
+                    (f"d80_{k.lower()}", region, power[p][60:100].mean()) for k, p in PAIRS.items()
+                ]
+
+    def patches(self, splits: list[Array], fwhm: float = 0) -> None:
+        lmax = band_limit(nside_of(splits[0]))
+        measure = partial(
+            patch_powers, lmax=lmax, beam=gaussian_beam(fwhm, lmax)[2], threads=self.threads
+        )
+        low, high = self.curves["patches"] = measure(splits)
+        found = {"patch_bb_low": np.median(low), "patch_bb_high": np.median(high)}
+        if np.isfinite(high).all():
+            found |= {"patch_ratio": (low / high).mean(), "patch_ratio_scatter": (low / high).std()}
+            low, high = measure(
+                [without_large_scales(maps, threads=self.threads) for maps in splits]
+            )
+            found["patch_ratio_high_passed"] = (low / high).mean()
+        self.metrics += [(name, PATCHES, value) for name, value in found.items()]
+
+    def bicep_field(self, sky: SkyAt, patch: bicep.Field, is_dust: bool) -> None:
+        if len(patch.edges) < 3:
+            return
+        region = "BK reobserved" if patch.observe else "BK purified mask"
+        for nu in BK_FREQUENCIES if is_dust else (23,):
+            powers = patch.bandpowers(sky(nu)[1:])
+            if is_dust:
+                gain = bicep.bk18_dust(np.array(80), nu) / bicep.AMPLITUDE
+                self.metrics.append(
+                    (f"bk18_ratio_{nu}", region, (powers / patch.model / gain).mean())
+                )
+            else:
+                self.metrics.append(("bk_bb_23_ell_72", region, powers[1]))
+        self.curves["bicep"] = [(patch.edges[1:] + patch.edges[:-1]) / 2, powers]
+
+    def decorrelation(self, sky: SkyAt) -> None:
+        maps, lmax = sky(decorrelation.REFERENCE), decorrelation.ELL_RANGE[1]
+        if band_limit(nside_of(maps)) >= lmax:
+            reference = self._alm(maps[1:], "GAL070", lmax)
+            found = self.curves["decorrelation"] = [
+                decorrelation.correlation(reference, self._alm(sky(nu)[1:], "GAL070", lmax))
+                for nu in decorrelation.FREQUENCIES
+            ]
+            names = (f"decorrelation_217_{nu}" for nu in decorrelation.FREQUENCIES)
+            self.metrics += [(name, "GAL070", r) for name, r in zip(names, found, strict=True)]
+
+    def extragalactic(self, sky: SkyAt, galaxies: Array) -> None:
+        nu = extragalactic.FREQUENCY
+        intensity = sky(nu)[:1] * UK_CMB.in_rj(nu) / Unit("M", "Jy/sr").in_rj(nu)
+        mask = self._mask("GAL070", intensity)
+        found = extragalactic.excess_at_galaxies(intensity, mask, galaxies, threads=self.threads)
+        self.curves["extragalactic"] = found
+        for redshift, excess, error in zip(extragalactic.REDSHIFT_EDGES, *found, strict=False):
+            name = f"excess_857_z{redshift:.2f}"
+            self.metrics += [(name, "GAL070", excess), (f"{name}_error", "GAL070", error)]
+
+    def non_gaussianity(self, maps: Array) -> None:
+        """Of Q. Each figure is the rms departure from a Gaussian's curve, over that curve's."""
+        nside, mask = nside_of(maps), self._mask("GAL080", maps)
+        if (lmax := min(2 * nside, minkowski.LMAX)) < 2 * minkowski.ELL_MIN:
+            return
+        kinds = minkowski.three_kinds(maps[1:2], mask, nside, lmax)
+        for kind, alm in zip(minkowski.KINDS, kinds, strict=True):
+            regions = {
+                "GAL080": minkowski.on_sphere(alm, nside, mask > 0.99),
+                "flat patch": minkowski.on_plane(*minkowski.flat_patch(alm)),
+            }
+            for region, (found, gaussian) in regions.items():
+                self.curves.setdefault("minkowski", {}).setdefault(region, {})[kind] = (
+                    found,
+                    gaussian,
+                )
+                departure = np.linalg.norm(found - gaussian, axis=1) / np.linalg.norm(
+                    gaussian, axis=1
+                )
+                name = kind.lower().replace(" ", "_")
+                self.metrics += [
+                    (f"minkowski_v{n}_{name}", region, d) for n, d in enumerate(departure)
+                ]
+
+    def _mask(self, region: str, maps: Array) -> Array:
+        return resample(self.masks[region][None], nside_of(maps))[0]
+
+    def _alm(self, maps: Array, region: str, lmax: int) -> Array:
+        return masked_alm(maps, self._mask(region, maps), lmax, threads=self.threads)
+
+
+def patch_correlations(model: Array, reference: Array, kind: str) -> Iterator[Metric]:
+    """Pearson's coefficient between the discs' bandpowers in a model and in a reference map."""
+    for name, ours, theirs in zip(("low", "high"), model, reference, strict=True):
+        if np.isfinite([ours, theirs]).all():
+            yield f"patch_correlation_{name}_{kind}", PATCHES, np.corrcoef(ours, theirs)[0, 1]

@@ -1,0 +1,122 @@
+"""plan, list, init and verify; and the report's treatment of users' text."""
+
+import re
+import shutil
+from pathlib import Path
+
+import healpy as hp
+import numpy as np
+import pytest
+from astropy.io import fits
+from helpers import (
+    build,
+    manifest,
+    own_sky,
+    random_alm,
+    save_map,
+    skyloom,
+    write_suite,
+    write_table,
+)
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+
+def test_plan_shows_the_cost_and_computes_nothing():
+    output = skyloom("plan", "cmbs4-dc0")
+    assert "483 maps: 0 up to date, 483 to make" in output
+    for label in ("Downloads", "Disk", "Peak memory", "Core-hours"):
+        assert re.search(rf"^{label}: \d", output, re.MULTILINE)
+    # 23 skies of 13 maps at Nside 4096 and 8 at 512, in three float32 columns.
+    assert f"{23 * 144 * (13 * 4096**2 + 8 * 512**2) / 1e9:.2f} GB of results" in output
+    assert {path.name for path in Path().glob("*/*")} <= {"digests"}
+
+
+def test_a_job_that_cannot_fit_is_refused_at_once():
+    experiments = [{"name": "so", "channels": ["LAT_f150"]}]
+    write_suite(skies=["d11"], model_nside=8192, experiments=experiments)
+    for command in (
+        ["plan", "suite.yaml", "--memory", "16"],
+        ["run", "suite.yaml", "--resources", "mem_mb=16000"],
+    ):
+        assert "but the limit is 16000 MB" in skyloom(*command, succeeds=False)
+
+
+def test_list():
+    output = skyloom("list")
+    for entry in ("cmbs4-dc0", "published", "litebird        22 channels", "d10 + s5", "co3"):
+        assert entry in output
+
+
+def test_init_writes_a_valid_suite_and_overwrites_nothing():
+    skyloom("init")
+    assert "9 maps" in skyloom("plan", "suite.yaml")
+    Path("suite.yaml").write_text("mine")
+    assert "exists already" in skyloom("init", succeeds=False)
+    assert Path("suite.yaml").read_text() == "mine"
+
+
+def test_a_users_text_stays_text():
+    name = "=cmd<img src=x onerror=alert(1)>$(touch pwned)\N{MICRO SIGN}.fits"
+    maps = np.ones(12 * 16**2)
+    maps[3] = np.nan
+    save_map(name, maps, "uK_CMB")
+    table = write_table("95 GHz \N{GREEK SMALL LETTER ALPHA},95,0,60")
+    write_suite(
+        description="<script>alert(1)</script>",
+        skies=["m"],
+        models=[{"name": "m", "law": "cmb", "amplitude": name, "blank": "zero"}],
+        experiments=[{"name": "x", "table": table, "nside": 16}],
+    )
+    skyloom("run", "suite.yaml")
+    page = Path("results/t/report.html").read_text()
+    assert "&lt;img src=x" in page
+    assert "<script" not in page
+    assert not re.search(r"src=(?!\"data:)", page.replace("&lt;img src=x", ""))
+    assert manifest()[0]["notes"].startswith("'=cmd")
+    assert not Path("pwned").exists()
+    skyloom("verify", "results/t")
+
+
+class TestVerify:
+    @pytest.fixture(autouse=True)
+    def built(self, folder):
+        experiment = {"name": "x", "table": write_table("a,90,20,60", "b,150,0,60"), "nside": 16}
+        build(skies=["dust"], models=own_sky(), experiments=[experiment | {"pixelization": "both"}])
+        shutil.copytree("results/t", "copy")
+
+    def test_a_good_folder_passes_wherever_it_is(self):
+        assert "4 maps checked, 0 faults" in skyloom("verify", "copy", "--reference", "results/t")
+
+    def test_each_fault_is_named(self):
+        with fits.open("copy/maps/x/dust/a.fits", mode="update") as hdus:
+            hdus[1].data["Q_POLARISATION"][0, :2] = np.nan
+            hdus[1].header["COORDSYS"] = "C"
+        Path("copy/maps/x/dust/b.fits").unlink()
+        Path("copy/maps/x/dust/b_car.fits").write_bytes(
+            Path("copy/maps/x/dust/b_car.fits").read_bytes()[:9000]
+        )
+        output = skyloom("verify", "copy", succeeds=False)
+        for fault in (
+            "a.fits: its checksum",
+            "2 pixels are not finite",
+            "COORDSYS = 'C'",
+            "b.fits: No such file",
+            "b_car.fits: it is cut short",
+        ):
+            assert fault in output
+
+    def test_doubled_small_scales_are_found(self):
+        alm = random_alm(80, slope=-2)
+        models = [{"name": "m", "law": "cmb", "amplitude": "m.fits"}]
+        experiments = [{"name": "x", "table": write_table("a,90,0,0"), "nside": 32}]
+        for name, gain in (("good", 1), ("bad", 2)):
+            save_map(
+                "m.fits",
+                hp.alm2map(alm * np.where(hp.Alm.getlm(80)[0] > 32, gain, 1), 32),
+                "uK_CMB",
+            )
+            build(name=name, skies=["m"], models=models, experiments=experiments)
+        output = skyloom("verify", "results/bad", "--reference", "results/good", succeeds=False)
+        assert "TT power ratio 1 for ell 0-32, 4 for ell 33-80" in output
+        skyloom("verify", "results/bad", "--reference", "results/good", "--tolerance", "3")

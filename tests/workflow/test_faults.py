@@ -1,0 +1,128 @@
+"""Killed jobs, killed runs, locks and full disks."""
+
+import os
+import random
+import resource
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+from helpers import SKYLOOM, build, manifest, own_sky, skyloom, write_suite, write_table
+
+from skyloom.suite.lock import lock
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+
+def start(*flags):
+    command = [*SKYLOOM, "run", "suite.yaml", *flags]
+    return psutil.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
+    )
+
+
+def wait_for_a_job(run):
+    deadline = time.monotonic() + 60
+    while run.poll() is None and time.monotonic() < deadline:
+        with suppress(psutil.Error):
+            if jobs := [p for p in run.children() if any("orders" in word for word in p.cmdline())]:
+                return jobs
+        time.sleep(0.02)
+    return []
+
+
+def small_suite(channels=2, **more):
+    table = write_table(*(f"c{n},{40 + 9 * n},10,100" for n in range(channels)))
+    return {
+        "skies": ["dust+synch"],
+        "models": own_sky(32),
+        "experiments": [{"name": "x", "table": table, "nside": 32}],
+    } | more
+
+
+def test_twenty_kills_lose_nothing():
+    Path("small.yaml").write_text("extends: mock\nmock_nside: 16\nmodel_nside: 32\n")
+    suite = small_suite(16, dataset="small.yaml", skies=["dust+s6"], seeds=[0, 1, 2])
+    build(**suite, folders={"results": "calm", "work": "calm-work"})
+    write_suite(**suite)
+
+    rng, runs = random.Random(5), []
+    try:
+        for number in range(20):
+            runs.append(run := start("--cores", "2"))
+            assert wait_for_a_job(run), "the suite is too small to be killed twenty times"
+            time.sleep(rng.uniform(0, 1.2))
+            with suppress(psutil.NoSuchProcess, ProcessLookupError):
+                if number % 3 == 0:
+                    os.killpg(run.pid, signal.SIGKILL)
+                elif number % 3 == 1:
+                    run.kill()  # Snakemake alone: its jobs live on, beside the next run's
+                else:
+                    for job in wait_for_a_job(run):
+                        job.kill()
+                    with suppress(psutil.TimeoutExpired):
+                        run.wait(3)
+                    os.killpg(run.pid, signal.SIGKILL)
+            run.wait()
+        skyloom("run", "suite.yaml")
+    finally:
+        for run in runs:
+            with suppress(ProcessLookupError):
+                os.killpg(run.pid, signal.SIGKILL)
+
+    assert manifest() == manifest(results="calm")
+    assert "48 maps checked, 0 faults" in skyloom("verify", "results/t")
+    assert not list(Path("results").rglob("*.partial"))
+
+
+def test_a_live_run_blocks_another_but_not_a_dry_run():
+    write_suite(**small_suite())
+    run = start()
+    try:
+        assert wait_for_a_job(run)
+        run.suspend()
+        assert f"still alive: process {run.pid}" in skyloom("run", "suite.yaml", succeeds=False)
+        assert "locked" in skyloom("prune", "suite.yaml", "--delete", succeeds=False)
+        skyloom("run", "suite.yaml", "-n")
+    finally:
+        run.resume()
+        assert run.wait(120) == 0
+    lock(Path("work")).close()
+
+
+def test_a_full_disk_leaves_nothing_that_passes_for_complete():
+    suite = small_suite()
+    suite["experiments"][0]["nside"] = 128
+    write_suite(**suite)
+
+    def limit_files():
+        # A write then fails part of the way through, as it does on a full disk.
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))
+
+    output = skyloom("run", "suite.yaml", succeeds=False, preexec_fn=limit_files)
+    assert "File too large" in output
+    assert not [
+        path for path in Path("results").rglob("*") if path.is_file() and path.suffix != ".npy"
+    ]
+    skyloom("run", "suite.yaml")
+    skyloom("verify", "results/t")
+
+
+def test_eight_jobs_start_together_on_a_missing_folder():
+    write_suite(**small_suite(8))
+    skyloom("run", "suite.yaml", "--cores", "8")
+    assert "8 maps checked, 0 faults" in skyloom("verify", "results/t")
+
+
+def test_an_input_that_changes_during_a_run_is_not_taken_for_the_old_one():
+    write_suite(**small_suite())
+    run = start("--cores", "1")
+    assert wait_for_a_job(run)
+    for path in Path().glob("*.fits"):
+        path.write_bytes(path.read_bytes().replace(b"xtension", b"modified"))
+    assert run.wait(120) != 0
+    assert any("has changed since" in log.read_text() for log in Path("work/logs/t").glob("*.log"))

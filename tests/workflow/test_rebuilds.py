@@ -1,0 +1,187 @@
+"""What a change rebuilds, in runs of the real workflow."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import (
+    ROOT,
+    build,
+    manifest,
+    own_sky,
+    read,
+    relative_rms,
+    save_map,
+    skyloom,
+    smooth_field,
+    write_suite,
+    write_table,
+)
+
+HEADING = "band,center_frequency,bandwidth,fwhm,bandpass_file,beam_file"
+ROWS = ["a,90,20,100,,", "b,150,,100,b.csv,", "c,220,40,,,beam.csv"]
+SUMMARY = {"manifest.csv", "report.html"}
+
+
+def settings(**changes):
+    return {
+        "skies": ["dust", "synch"],
+        "models": changes.pop("models", None) or own_sky(),
+        "experiments": [{"name": "x", "table": "table.csv", "nside": 16}],
+    } | changes
+
+
+@pytest.fixture(autouse=True)
+def built(folder):
+    Path("b.csv").write_text("frequency,weight\n140,1\n150,2\n160,1\n")
+    Path("beam.csv").write_text("ell,B\n0,1\n50,0.1\n")
+    write_table(*ROWS, heading=HEADING)
+    build(report=True, **settings())
+
+
+def dates():
+    paths = [*Path("results").glob("*/*.*"), *Path("results").glob("*/maps/**/*.fits")]
+    return {
+        path: path.stat().st_mtime_ns for path in (*paths, *Path("work").glob("*/*/about.json"))
+    }
+
+
+def rebuilt(suite="suite.yaml", *flags, **options):
+    """The maps that a run writes, as sky/channel; and how many intermediates of each rule."""
+    before = dates()
+    skyloom("run", suite, *flags, **options)
+    new = [path for path, date in dates().items() if before.get(path) != date]
+    assert not new or {path.name for path in new} >= SUMMARY
+    maps = {"/".join(path.with_suffix("").parts[4:]) for path in new if path.suffix == ".fits"}
+    return maps, Counter(path.parts[1] for path in new if path.parts[0] == "work")
+
+
+def test_saving_again_comments_and_a_lost_history_rebuild_nothing():
+    own_sky()
+    write_table("# a remark", *ROWS[:2], "c,220000 MHz,40,,,beam.csv", heading=HEADING)
+    Path("b.csv").write_text("# measured\nfrequency;weight\r\n160;1\r\n150;2,0\r\n140;1\r\n")
+    Path("suite.yaml").write_text("# a remark\n" + Path("suite.yaml").read_text())
+    assert "Nothing to be done" in skyloom("run", "suite.yaml")
+    shutil.rmtree(".snakemake")
+    shutil.rmtree("work")
+    shutil.copytree("results", "copy")
+    shutil.rmtree("results")
+    Path("copy").rename("results")
+    assert rebuilt() == (set(), {})
+
+
+def test_one_bandpass_one_beam_and_a_new_channel():
+    Path("b.csv").write_text("frequency,weight\n140,1\n150,3\n160,1\n")
+    assert "Changed bandpass (2)" in skyloom("plan", "suite.yaml")
+    assert rebuilt() == ({"dust/b", "synch/b"}, {"basis": 2})
+    Path("beam.csv").write_text("ell,B\n0,1\n50,0.2\n")
+    assert rebuilt() == ({"dust/c", "synch/c"}, {})
+    # Even if what the others were made from has been deleted since.
+    shutil.rmtree("work/ingest")
+    shutil.rmtree("work/basis")
+    write_table(*ROWS, "d,280,50,100,,", heading=HEADING)
+    assert rebuilt() == ({"dust/d", "synch/d"}, {"basis": 2, "ingest": 3})
+
+
+def test_one_parameter_and_back_again():
+    models, first = own_sky(), manifest()
+    models[1]["beta"] = -3.0
+    write_suite(**settings(models=models))
+    assert rebuilt() == ({"synch/a", "synch/b", "synch/c"}, {"basis": 1})
+    write_suite(**settings())
+    assert rebuilt() == ({"synch/a", "synch/b", "synch/c"}, {})
+    assert manifest() == first
+
+
+def test_new_content_under_the_same_name_size_and_date():
+    status = Path("beta.fits").stat()
+    save_map("new.fits", smooth_field(16, 1.6, 0.1, 9))
+    Path("beta.fits").write_bytes(Path("new.fits").read_bytes())
+    os.utime("beta.fits", ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert rebuilt() == ({"dust/a", "dust/b", "dust/c"}, {"ingest": 1, "basis": 1})
+
+
+def test_a_deleted_or_altered_map():
+    first, damaged = manifest(), Path("results/t/maps/x/dust/b.fits")
+    Path("results/t/maps/x/synch/a.fits").unlink()
+    with damaged.open("r+b") as file:
+        file.seek(20000)
+        file.write(b"oops")
+    assert rebuilt() == ({"dust/b", "synch/a"}, {})
+    assert manifest() == first
+
+
+def test_a_new_seed():
+    Path("small.yaml").write_text("extends: mock\nmock_nside: 16\nmodel_nside: 16\n")
+    suite = settings(dataset="small.yaml", skies=["s5", "s6"])
+    build(report=True, **suite)
+    write_suite(**suite, seeds=[0, 1])
+    assert rebuilt() == ({f"s6/seed0001/{name}" for name in "abc"}, {"realise": 2, "basis": 1})
+
+
+def test_reinstalling_and_editing_the_library(folder):
+    for name in ("src", "scripts", "rules", "config", "profiles", "envs"):
+        shutil.copytree(ROOT / name, folder / "copy" / name, copy_function=shutil.copy)
+    shutil.copy(ROOT / "Snakefile", "copy")
+    environment = {"env": os.environ | {"PYTHONPATH": str(folder / "copy/src")}}
+    laws = Path("copy/src/skyloom/emission/laws.py")
+    laws.write_text("# a remark\n" + laws.read_text().replace("Frequency laws", "Laws"))
+    assert rebuilt(**environment) == (set(), {})
+
+    before = read("results/t/maps/x/synch/a.fits")
+    laws.write_text(
+        laws.read_text().replace(
+            "return (nu / frequency) ** beta", "return 2 * (nu / frequency) ** beta"
+        )
+    )
+    maps, intermediates = rebuilt(**environment)
+    assert (len(maps), intermediates) == (6, {"basis": 2})
+    assert relative_rms(read("results/t/maps/x/synch/a.fits"), 2 * before) < 1e-6
+
+
+def test_two_suites_share_only_what_is_the_same_and_prune_knows_it():
+    models = own_sky()
+    models[0]["temperature"] = 15
+    write_suite("other.yaml", name="other", **settings(models=models))
+    assert rebuilt("other.yaml")[1] == {"basis": 1}
+    same = [a["sha256"] == b["sha256"] for a, b in zip(manifest(), manifest("other"), strict=True)]
+    assert same == [False] * 3 + [True] * 3
+    assert "0 items" in skyloom("prune", "suite.yaml", "other.yaml")
+
+    write_table(*ROWS[:2], heading=HEADING)
+    mine = Path("results/t/maps/x/dust/my-own.fits"), Path("work/basis/notes.txt")
+    for path in mine:
+        path.write_text("precious")
+    before = dates()
+    assert "3 items" in skyloom("prune", "suite.yaml")
+    assert dates() == before
+    skyloom("prune", "suite.yaml", "--delete")
+    gone = sorted(
+        path.parts[1] if path.parts[0] == "work" else path.name for path in before.keys() - dates()
+    )
+    assert gone == ["basis", "c.fits", "c.fits"]
+    assert all(path.exists() for path in mine)
+    assert rebuilt() == (set(), {})
+
+
+def test_plain_snakemake_and_forcing():
+    command = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "--cores", "2"]
+    done = subprocess.run([*command, "--configfile", "suite.yaml"], capture_output=True, text=True)
+    assert "Nothing to be done" in done.stdout + done.stderr
+    before = read("results/t/maps/x/dust/a.fits")
+    maps, intermediates = rebuilt("suite.yaml", "--forcerun", "basis")
+    assert (len(maps), intermediates) == (6, {"basis": 2})
+    np.testing.assert_array_equal(read("results/t/maps/x/dust/a.fits"), before)
+
+
+def test_the_folders_can_be_placed_elsewhere(folder):
+    write_suite(**settings(skies=["synch"]), folders={"results": "$PLACE/my results"})
+    places = {"PLACE": str(folder / "scratch"), "SKYLOOM_WORK": str(folder / "scratch/w")}
+    skyloom("run", "suite.yaml", env=os.environ | places)
+    assert manifest(results="scratch/my results") == manifest()[3:]
+    assert len(list(Path("scratch/w/basis").iterdir())) == 1

@@ -1,0 +1,80 @@
+"""The validation stage, on the real sky."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+from astropy.table import Table
+from helpers import build, read, save_map, write_table
+from scipy import sparse
+
+from skyloom.errors import InputError
+from skyloom.files.validation_inputs import read_catalogue
+
+
+def metrics():
+    with Path("results/t/metrics.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    return {(row["model"], row["metric"], row["region"]): row for row in rows}
+
+
+def test_the_metrics_and_the_report(mirror, folder):
+    build(
+        report=True,
+        dataset="pysm2",
+        skies=["d1", "d9", "s1"],
+        model_nside=64,
+        validation={"nside": 64},
+    )
+    found = metrics()
+    d1, d9 = (found[name, "decorrelation_217_353", "GAL070"] for name in ("d1", "d9"))
+    assert (float(d1["value"]), d1["paper"]) == (pytest.approx(0.9993, abs=2e-4), "0.9993")
+    assert float(d9["value"]) == 1
+    assert float(
+        found["d1", "patch_correlation_low_template", "patches |b|>30"]["value"]
+    ) == pytest.approx(1)
+    assert ("d1", "patch_ratio", "patches |b|>30") not in found  # Nside 64 does not reach ell 370
+    for pair in ("tt", "ee", "bb"):
+        levels = [float(found["d1", f"d80_{pair}", f"GAL0{n}0"]["value"]) for n in (2, 4, 6, 8)]
+        assert levels == sorted(levels)
+    page = Path("results/t/report.html").read_text()
+    assert page.index("Verdicts") < page.index("Channel maps") < page.index("Decorrelation")
+
+
+def test_the_users_mask_maps_matrix_and_catalogue(mirror, folder):
+    experiments = [{"name": "x", "table": write_table("a,353,0,0"), "nside": 64}]
+    build(dataset="pysm2", skies=["d1"], experiments=experiments)
+    sky, rng = read("results/t/maps/x/d1/a.fits"), np.random.default_rng(0)
+    for name in "ab":
+        save_map(f"{name}.fits", 2e-6 * (sky + rng.normal(0, 1, sky.shape)), "K_CMB")
+    sparse.save_npz("matrix.npz", 0.5 * sparse.eye_array(24 * 64**2, format="csr"))
+    Table(rng.uniform([0, -90, 0], [360, 90, 0.06], (500, 3)), names=["RA", "Dec", "z"]).write(
+        "galaxies.fits"
+    )
+    validation = {
+        "nside": 64,
+        "masks": {"GAL070": str(mirror / "masks/mask_fsky0.7_nside64_aposcale10.npy")},
+        "observed": {"dust": {"maps": ["a.fits", "b.fits"]}},
+        "observation_matrix": "matrix.npz",
+        "catalogue": "galaxies.fits",
+    }
+    build(report=True, dataset="pysm2", skies=["d1"], validation=validation)
+
+    found = {key: float(row["value"]) for key, row in metrics().items()}
+    assert found["d1", "decorrelation_217_353", "GAL070"] == pytest.approx(0.99941, abs=1e-5)
+    assert found["observed dust", "d80_bb", "GAL060"] == pytest.approx(
+        4 * found["d1", "d80_bb", "GAL060"], rel=0.01
+    )
+    assert found["d1", "patch_correlation_low_observed", "patches |b|>30"] > 0.999
+    assert 1 < found["d1", "bk18_ratio_353", "BK reobserved"] < 6  # the paper has 3.13
+    assert ("d1", "excess_857_z0.03", "GAL070") in found
+    assert ("d1", "excess_857_z0.06", "GAL070") not in found
+
+
+def test_catalogues_as_text(folder):
+    Path("a.csv").write_text("Name;RA [deg];Dec;Redshift\nx;180;-45,0;0,1\ny;10;10;\n")
+    np.testing.assert_allclose(read_catalogue(Path("a.csv")), [[np.pi], [-np.pi / 4], [0.1]])
+    Path("a.csv").write_text("dec,ra,z\n180,-45,0.1\n")
+    with pytest.raises(InputError, match="declination past 90"):
+        read_catalogue(Path("a.csv"))
