@@ -13,6 +13,10 @@ onstart:
     jobs.start()
 
 
+onsuccess:
+    jobs.finish()
+
+
 rule all:
     input:
         jobs.targets,

@@ -89,6 +89,7 @@ def manifest(name="t", results="results"):
 
 def skyloom(*arguments, succeeds=True, **options):
     """The installed command, in a process of its own."""
+    options.setdefault("timeout", 180)
     done = subprocess.run(
         [*SKYLOOM, *map(str, arguments)], capture_output=True, text=True, **options
     )

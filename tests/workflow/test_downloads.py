@@ -103,6 +103,7 @@ def test_a_run_downloads_once_and_then_has_nothing_to_do(server):
     suite = hosted_suite(server, "cut", "good")
     assert "Downloads: 1 files" in skyloom("plan", suite)
     skyloom("run", suite, "-n")
+    assert "are missing" in skyloom("prune", suite, "--delete", succeeds=False)
     assert server.requests == []
     skyloom("run", suite)
     assert "Nothing to be done" in skyloom("run", suite)

@@ -6,15 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from skyloom.errors import InputError
-from skyloom.files.atomic import replacing, write_text
+from skyloom.files.atomic import replacing
 from skyloom.files.digests import file_digest
 
 ROUNDS, PAUSE_SECONDS, TIMEOUT_SECONDS = 3, 1, 60
-
-
-def first_digest_path(path: Path) -> Path:
-    """Holds the SHA-256 that the file had when it was downloaded."""
-    return path.with_name(f"{path.name}.sha256")
 
 
 def download(
@@ -33,7 +28,7 @@ def download(
         try:
             with replacing(path) as temporary:
                 fetch(url, str(temporary), None)
-                write_text(first_digest_path(path), _check(temporary, path.name, sha256))
+                _check(temporary, path.name, sha256)
         except (OSError, InputError) as error:
             failures[url] = _reason(error)
             continue
@@ -47,10 +42,9 @@ def download(
     )
 
 
-def _check(path: Path, name: str, sha256: str | None) -> str:
-    digest = file_digest(path)
+def _check(path: Path, name: str, sha256: str | None) -> None:
     if sha256:
-        if digest != sha256.lower():
+        if (digest := file_digest(path)) != sha256.lower():
             raise InputError(f"its SHA-256 is {digest}, not {sha256}")
     elif ".fits" in name:
         from skyloom.files.maps import check_complete
@@ -61,7 +55,6 @@ def _check(path: Path, name: str, sha256: str | None) -> str:
             raise InputError("what came is not a whole FITS file") from None
     elif path.read_bytes().lstrip()[:1] in (b"<", b""):
         raise InputError("what came is empty, or a web page")
-    return digest
 
 
 def _reason(error: Exception) -> str:

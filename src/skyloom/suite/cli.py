@@ -86,7 +86,7 @@ def _run(options: argparse.Namespace, others: list[str]) -> int:
     os.environ[SUITE_VARIABLE] = str(find("suite", suite, Path()).absolute())
 
     profile = options.profile or "local"
-    if (WORKFLOW / "profiles" / profile).is_dir() and not Path(profile).is_dir():
+    if profile in ("local", "slurm"):
         if profile == "slurm":
             _require_slurm_plugin()
         profile = str(WORKFLOW / "profiles" / profile)

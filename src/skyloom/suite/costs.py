@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 
 from skyloom.sphere.alm import mode_count
-from skyloom.sphere.analysis import QUADRATURE_LIMIT
+from skyloom.sphere.analysis import QUADRATURE_LIMIT, band_limit
 
 MAX_THREADS = 32
 SECONDS_PER_THREAD = 1.5  # less work than this is not worth another thread
-LEAST_SQUARES_TRANSFORMS = 17
+LEAST_SQUARES_TRANSFORMS = 14
+MARGIN = 1.1  # on memory, since a job that has asked for too little is killed
+KERNELS_MB = 205.0  # a process that has loaded numba
+THREAD_MB = 20  # for each thread past the two that these figures were measured with
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ def series_mb(nside: int, lmax: int, rows: float = 1) -> float:
 
 def transform_seconds(nside: int, lmax: int, rows: int) -> float:
     """A Fourier transform of each ring, and Legendre sums on as many rings as lmax needs."""
-    return rows * (1.0e-7 * nside**2 + 0.6e-10 * lmax**2 * min(4 * nside, 2 * lmax))
+    return rows * (1.0e-7 * nside**2 + 0.55e-10 * lmax**2 * min(4 * nside, 2 * lmax))
 
 
 def analysis_seconds(nside: int, lmax: int, rows: int) -> float:
@@ -45,60 +48,64 @@ def analysis_seconds(nside: int, lmax: int, rows: int) -> float:
     return count * transform_seconds(nside, lmax, rows)
 
 
-def in_memory(nside: int, copies: float, saved: int, seconds: float = 0.0) -> Cost:
+def in_memory(
+    nside: int, copies: float, saved: int, seconds: float = 0.0, base: float = 110
+) -> Cost:
     """A job that holds about `copies` single maps at once, and saves `saved` of them."""
-    passes = 1.5e-7 * copies * nside**2
-    return Cost(
-        1 + passes + seconds, 260 + map_mb(nside) * copies, map_mb(nside, saved), seconds > 0
-    )
+    seconds_in_all = 0.6 + 0.5e-7 * copies * nside**2 + seconds
+    return Cost(seconds_in_all, base + map_mb(nside) * copies, map_mb(nside, saved), seconds > 0)
 
 
 def ingest(source_nside: int, nside: int, rows: int, rotated: bool) -> Cost:
     pixels = rows * max(source_nside, nside) ** 2
-    seconds = 0.6 + pixels * (2e-7 if source_nside == nside else 1e-6)
-    memory = 150 + map_mb(source_nside, rows + 1) + (source_nside != nside) * map_mb(nside, rows)
+    seconds = 0.5 + pixels * (3e-7 if source_nside == nside else 1e-6)
+    memory = 85 + map_mb(source_nside, rows + 0.6)
+    if source_nside != nside:
+        memory += 40 + map_mb(nside, rows)
     if rotated:
-        lmax = 5 * source_nside // 2
+        lmax = band_limit(source_nside)
         seconds += analysis_seconds(source_nside, lmax, rows) + _rotation_seconds(lmax, rows)
-        memory += map_mb(source_nside, 2 * rows) + 2 * series_mb(source_nside, lmax, rows)
+        memory += map_mb(source_nside, rows) + _analysis_mb(source_nside, lmax, rows)
     return Cost(seconds, memory, map_mb(nside, rows), rotated or source_nside != nside)
 
 
-def realisation(nside: int, lmax: int, rows: int) -> Cost:
+def realisation(nside: int, lmax: int, rows: int, smooth_lmax: int) -> Cost:
+    """`smooth_lmax` is where the large scales end."""
     widest = min(rows, 2)
-    seconds = 1 + transform_seconds(nside, lmax, rows) + 1.2e-6 * rows * nside**2
-    memory = 150 + 100 * (rows > 1) + alm_mb(lmax, rows) + 1.7 * series_mb(nside, lmax, widest)
-    return Cost(seconds, memory, map_mb(nside, rows))
+    seconds = 0.5 + transform_seconds(nside, lmax, rows) + 0.7e-6 * rows * nside**2
+    smooth = series_mb(nside, min(lmax, smooth_lmax), widest + 0.5)
+    drawing = 65 + _synthesis_mb(nside, lmax, widest) + smooth
+    memory = alm_mb(lmax, rows) + max(drawing, KERNELS_MB * (rows == 3))
+    return Cost(seconds, MARGIN * memory, map_mb(nside, rows))
 
 
 def basis(
     nside: int, lmax: int | None, rows: int, members: int, varying: int, rotated: bool
 ) -> Cost:
-    seconds = (0.4e-7 * rows + 2.5e-7 * varying) * nside**2
-    memory = 110.0 + 130 * bool(varying)
+    seconds = (0.4e-7 * rows + 1.5e-7 * varying) * nside**2
+    memory = KERNELS_MB if varying else 75.0
     if lmax is None:
-        return Cost(1 + members * seconds, memory, members * map_mb(nside, rows))
+        return Cost(0.8 + members * seconds, MARGIN * memory, members * map_mb(nside, rows))
     seconds += analysis_seconds(nside, lmax, rows) + rotated * _rotation_seconds(lmax, rows)
-    if lmax <= QUADRATURE_LIMIT * nside:
-        memory += series_mb(nside, lmax, rows + 0.7 * min(rows, 2)) + alm_mb(lmax, rows + 2)
-    else:
-        memory += 1.8 * series_mb(nside, lmax, min(rows, 2)) + alm_mb(lmax, rows + 4 * min(rows, 2))
-    return Cost(1 + members * seconds, memory, members * alm_mb(lmax, rows))
+    memory += _analysis_mb(nside, lmax, rows)
+    return Cost(0.8 + members * seconds, MARGIN * memory, members * alm_mb(lmax, rows))
 
 
 def channel_map(nside: int, lmax: int) -> Cost:
-    seconds = 0.5 + transform_seconds(nside, lmax, 3) + 2.5e-7 * nside**2
-    memory = 100 + map_mb(nside, 3) + alm_mb(lmax, 4) + 1.7 * series_mb(nside, lmax, 2)
-    return Cost(seconds, memory, map_mb(nside, 3))
+    seconds = 0.2 + transform_seconds(nside, lmax, 3) + 2e-7 * nside**2
+    synthesis = map_mb(nside, 3) + _synthesis_mb(nside, lmax, 2)
+    memory = 55 + alm_mb(lmax, 3) + max(synthesis, alm_mb(lmax, 6))
+    return Cost(seconds, MARGIN * memory, map_mb(nside, 3))
 
 
 def check(nside: int, rows: int, realised: bool) -> Cost:
     seconds = 0.3 + rows * 3e-7 * nside**2
-    return Cost(seconds, 110 + 120 * (realised and rows == 3) + 0.05 * rows * nside, 1)
+    memory = (KERNELS_MB if realised and rows == 3 else 85) + (15 + 0.012 * nside) * rows
+    return Cost(seconds, memory, 1)
 
 
 def validation(source_nside: int, nside: int) -> Cost:
-    seconds = 15 + 3e-4 * nside**2 + 3e-5 * source_nside**2
+    seconds = 15 + 2e-4 * nside**2 + 3e-5 * source_nside**2
     return Cost(seconds, 350 + map_mb(source_nside, 3) + map_mb(nside, 50), 1)
 
 
@@ -113,3 +120,15 @@ def drawn_cmb(lmax: int) -> Cost:
 
 def _rotation_seconds(lmax: int, rows: int) -> float:
     return 1.25e-10 * max(rows, 2) * lmax**3
+
+
+def _synthesis_mb(nside: int, lmax: int, rows: int) -> float:
+    """Up to 2 Nside, ducc0 works on a coarser set of rings and then interpolates."""
+    return series_mb(nside, lmax, rows) * (1 + (lmax <= 2 * nside) * lmax / (4 * nside))
+
+
+def _analysis_mb(nside: int, lmax: int, rows: int) -> float:
+    widest, first_pass = min(rows, 2), series_mb(nside, lmax, rows) + alm_mb(lmax, rows + 1)
+    if lmax <= QUADRATURE_LIMIT * nside:
+        return first_pass
+    return max(first_pass, _synthesis_mb(nside, lmax, widest) + alm_mb(lmax, rows + 4.5 * widest))

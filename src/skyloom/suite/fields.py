@@ -41,7 +41,7 @@ QUANTITIES: dict[FieldName, tuple[Quantity, float | None]] = {
     "synchrotron": ("brightness", SYNCHROTRON_FREQUENCY),
     "dust_temperature": ("kelvin", None),
 }
-BRIGHTEST = 0.03
+BRIGHTEST, RELEASED_LMAX = 0.03, 1024
 Row = TypeVar("Row", Scales, Discs)
 
 
@@ -75,9 +75,15 @@ class Fields:
             "nside": nside,
             "lmax": lmax,
         }
-        cost = costs.realisation(nside, lmax, rows)
+        cost = costs.realisation(nside, lmax, rows, self._smooth_lmax(field))
         step = self.graph.intermediate("realise", f"{field}-n{nside}-seed{seed}", settings, cost)
         return Product(step, "map", nside, rows)
+
+    def _smooth_lmax(self, field: FieldName) -> int:
+        """About where a recipe's large scales end."""
+        if field in self.dataset.released:
+            return RELEASED_LMAX
+        return min(template_lmax(self.template(field).nside), 3 * self._row(SCALES, field).ell_1)
 
     def _recipe(self, field: FieldName) -> dict[str, Any]:
         if released := self.dataset.released.get(field):
@@ -92,7 +98,9 @@ class Fields:
             "alm": Product(data.step, "alm"),
             "scales": asdict(self._row(SCALES, field)),
         }
-        fit = self.graph.intermediate("fit_spectra", field, settings, costs.Cost(1, 200, 20, False))
+        fit = self.graph.intermediate(
+            "fit_spectra", field, settings, costs.Cost(0.3, 120, 5, False)
+        )
         strength = data.step if field == "curvature" else self._modulation(amplitude)
         return _recipe(fit, strength, data, self._model_weight(amplitude))
 
@@ -107,7 +115,7 @@ class Fields:
             "offset": artefacts.offset,
         }
         step = self.graph.intermediate(
-            "adopt_recipe", field, settings, costs.Cost(2, 300, 20, False)
+            "adopt_recipe", field, settings, costs.Cost(1, 220, 20, False)
         )
         if not (artefacts.plane and artefacts.model_weight):
             return _recipe(step, step, None, None)
@@ -156,7 +164,7 @@ class Fields:
     def _log_tensor(self, field: FieldName) -> Product:
         template = self.template(field)
         seconds = costs.analysis_seconds(template.nside, template_lmax(template.nside), 3)
-        cost = costs.in_memory(template.nside, 9.5, 3, seconds)
+        cost = costs.in_memory(template.nside, 9, 3, seconds, costs.KERNELS_MB)
         step = self.graph.intermediate(
             "log_tensor", field, {"field": field, "template": template}, cost
         )
@@ -165,7 +173,7 @@ class Fields:
     def _modulation(self, field: FieldName) -> Step:
         alm = Product(self._log_tensor(field).step, "alm")
         settings = {"field": field, "alm": alm, "discs": asdict(self._row(DISCS, field))}
-        return self.graph.intermediate("modulation", field, settings, costs.Cost(8, 250, 1, False))
+        return self.graph.intermediate("modulation", field, settings, costs.Cost(4, 150, 1, False))
 
     def _model_weight(self, field: FieldName) -> Product:
         if self.dataset.plane_mask:
@@ -174,7 +182,7 @@ class Fields:
         else:
             data = self.template(field)
             label, settings = field, {"template": data, "brightest": BRIGHTEST}
-        cost = costs.in_memory(data.nside, 3, 0)
+        cost = costs.in_memory(data.nside, 3, 0, base=180)
         return Product(self.graph.intermediate("plane_mask", label, settings, cost))
 
     def _ingest(self, field: FieldName, file: MapFile, nside: int | None = None) -> Product:

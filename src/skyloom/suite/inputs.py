@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from skyloom.errors import InputError
-from skyloom.files.downloads import download, first_digest_path
+from skyloom.files.downloads import download
 from skyloom.files.ingest import Quantity, Reading, interpret
 from skyloom.files.maps import MapHeader, check_complete, read_header
 from skyloom.suite import costs
@@ -97,9 +97,10 @@ class Inputs:
     def _locate(self, file: File, own: bool) -> Source:
         project, name = self.project, Path(file.file).name
         beside = [project.path.parent] if own else list(project.dataset_folders)
+        cache = [project.places.cache] if file.urls or not own else []
         if project.dataset.mock_nside and not own and not _first_existing(file, beside):
             return self._mock(file)
-        if path := _first_existing(file, [*beside, *data_folders()]):
+        if path := _first_existing(file, [*beside, *data_folders(), *cache]):
             digest = self._verify(file, path)
             return Source(name, digest, path, digest)
 
@@ -108,18 +109,13 @@ class Inputs:
         if not urls or relative.is_absolute() or ".." in relative.parts:
             places = ", ".join(str(folder) for folder in [*beside, *data_folders()])
             raise InputError(f"{file.file} is missing; looked for it in {places or 'no folder'}")
-        # A download is keyed by its name, which is known before its content is.
-        path, identity = project.places.cache / relative, file.sha256 or f"download:{file.file}"
-        if path.is_file():
-            digest, first = self._verify(file, path), first_digest_path(path)
-            unchanged = first.is_file() and first.read_text() == digest
-            return Source(name, identity if unchanged else digest, path, digest)
+        path = project.places.cache / relative
         settings = {"path": str(path), "urls": urls, "sha256": file.sha256, "md5": file.md5}
         size = costs.map_mb(
             self._expected_nside(file, own), len(getattr(file, "columns", None) or [0])
         )
         step = self.graph.intermediate("fetch", name, settings, costs.Cost(1, 150, size, False))
-        return Source(name, identity, path, file.sha256, step)
+        return Source(name, f"awaited:{file.file}", path, None, step)
 
     def _mock(self, file: File) -> Source:
         nside = self._expected_nside(file, own=False)

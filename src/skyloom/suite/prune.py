@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from skyloom.errors import InputError
 from skyloom.files.atomic import read_json
 from skyloom.suite.catalogue import WORKFLOW
 from skyloom.suite.forecast import size
@@ -21,7 +22,14 @@ def prune(suites: Sequence[str], delete: bool) -> None:
     with ExitStack() as locks:
         for work in {project.places.work.resolve() for project in projects} if delete else ():
             locks.enter_context(lock(work))
-        surplus = unneeded([make_plan(project) for project in projects])
+        plans = [make_plan(project) for project in projects]
+        for plan in plans:
+            if plan.awaited or any(step.rule == "fetch" for step in plan.graph.steps.values()):
+                raise InputError(
+                    f"inputs of {plan.project.path} are missing, so what it needs cannot be told; "
+                    "set SKYLOOM_DATA as for its run, or use skyloom fetch"
+                )
+        surplus = unneeded(plans)
         total = 0.0
         for paths in surplus:
             files = [file for path in paths for file in (path, *path.rglob("*")) if file.is_file()]

@@ -47,5 +47,5 @@ def plan_report(
         REPORT,
         facets,
         settings,
-        Cost(2 + 8 * bool(metrics), 250 + 0.01 * len(maps), 2, False),
+        Cost(2 + 8 * bool(metrics), 150 + 150 * bool(metrics) + 0.01 * len(maps), 2, False),
     )

@@ -8,6 +8,9 @@ import os
 import re
 import secrets
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,12 +20,13 @@ from snakemake.io import ancient
 from skyloom.errors import InputError
 from skyloom.files.atomic import read_json, remove_partial_files, write_text
 from skyloom.suite.catalogue import SUITE_VARIABLE, WORKFLOW
-from skyloom.suite.costs import Cost
+from skyloom.suite.costs import THREAD_MB, Cost
 from skyloom.suite.lock import lock
 from skyloom.suite.orders import log_folder, order_path, write_order
 
 if TYPE_CHECKING:
     from skyloom.suite.plan import Plan
+    from skyloom.suite.steps import Step
 
 # Tell the Snakemake of each cluster job where the orders are.
 WORK_VARIABLE, RESULTS_VARIABLE = "SKYLOOM_RUN_WORK", "SKYLOOM_RUN_RESULTS"
@@ -33,10 +37,9 @@ SNAKEMAKE_MB = 300  # what a cluster job spends on the two Snakemakes that wrap 
 class Jobs:
     """The view from a cluster job, which knows its own order and nothing else."""
 
-    def __init__(self, work: Path, results: Path, on_cluster: bool) -> None:
-        self.work, self.results, self.on_cluster = work, results, on_cluster
+    def __init__(self, workflow: Any, work: Path, results: Path) -> None:
+        self.workflow, self.work, self.results = workflow, work, results
         self.logs = log_folder(work, results)
-        self.targets: list[str] = []
         self.sums = ".+"
         """Matches the maps that are sums of others."""
 
@@ -44,11 +47,17 @@ class Jobs:
         order = read_json(order_path(self.work, self.results, name))
         return order["rule"], Cost(**order["cost"])
 
+    def targets(self, wildcards: Any) -> list[str]:
+        return []
+
     def inputs(self, wildcards: Any) -> list[Any]:
         return []
 
     def start(self) -> None:
         """Called once, before the first job."""
+
+    def finish(self) -> None:
+        """Called once, if every job has succeeded."""
 
     def command(self, wildcards: Any) -> list[str]:
         script = WORKFLOW / "scripts" / f"{self.describe(wildcards.step)[0]}.py"
@@ -62,9 +71,10 @@ class Jobs:
     def threads(self, wildcards: Any) -> int:
         return self.describe(wildcards.step)[1].threads
 
-    def memory(self, wildcards: Any, attempt: int) -> int:
+    def memory(self, wildcards: Any, threads: int, attempt: int) -> int:
         """In MB; half as much again at each retry."""
-        needed = self.describe(wildcards.step)[1].memory_mb + SNAKEMAKE_MB * self.on_cluster
+        needed = self.describe(wildcards.step)[1].memory_mb + THREAD_MB * max(0, threads - 2)
+        needed += 0 if self.workflow.local_exec else SNAKEMAKE_MB
         return ceil(needed * 1.5 ** (attempt - 1))
 
     def runtime(self, wildcards: Any, threads: int, attempt: int) -> int:
@@ -76,23 +86,52 @@ class Jobs:
 class PlannedJobs(Jobs):
     """The view from the run itself."""
 
-    def __init__(self, plan: "Plan", workflow: Any, forced: bool) -> None:
-        places = plan.project.places
-        super().__init__(places.work, places.results, workflow.non_local_exec)
-        self.plan, self.workflow, self.steps = plan, workflow, plan.graph.steps
-        self.targets = [str(step.output) for step in plan.results]
+    def __init__(self, workflow: Any, plan: "Plan") -> None:
+        super().__init__(workflow, plan.project.places.work, plan.project.places.results)
+        self.first_plan, self.stamp = plan, self.work / "outdated"
         sums = [re.escape(step.name) for step in plan.results if step.rule == "sum_maps"]
         self.sums = "|".join(sums) or "(?!)"
-
-        pending = list(self.steps.values()) if forced else plan.pending()
-        self.due = set(pending)
-        self.downloads = [step for step in pending if step.rule == "fetch"]
-        self.stamp = places.work / "outdated"
-        if plan.reasons:
-            write_text(self.stamp, secrets.token_hex())
+        self.downloads = [step for step in plan.pending() if step.rule == "fetch"]
         for step in self.downloads:
             step.output.unlink(missing_ok=True)
+        if plan.reasons:
+            write_text(self.stamp, secrets.token_hex())
         os.environ[WORK_VARIABLE], os.environ[RESULTS_VARIABLE] = str(self.work), str(self.results)
+
+    # Snakemake knows how it was asked to run only once the Snakefile has been read.
+    @cached_property
+    def is_forced(self) -> bool:
+        dag = self.workflow.dag_settings
+        return bool(dag and (dag.forceall or dag.forcerun or dag.forcetargets))
+
+    @cached_property
+    def plan(self) -> "Plan":
+        from skyloom.suite.plan import make_plan
+
+        return (
+            make_plan(self.first_plan.project, afresh=True) if self.is_forced else self.first_plan
+        )
+
+    @cached_property
+    def steps(self) -> dict[str, "Step"]:
+        return self.plan.graph.steps
+
+    @cached_property
+    def due(self) -> set["Step"]:
+        return set(self.steps.values() if self.is_forced else self.plan.pending())
+
+    def targets(self, wildcards: Any) -> list[str]:
+        """Keys need the inputs' content, so a run that lacks some only downloads, and restarts."""
+        only_downloads = (
+            self.workflow.executor_plugin and not self.workflow.dryrun and self.downloads
+        )
+        return [str(step.output) for step in only_downloads or self.plan.results]
+
+    def finish(self) -> None:
+        if self.downloads:
+            print("Every input is here; planning again.", file=sys.stderr, flush=True)
+            os.chdir(self.workflow.workdir_init)
+            os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
     def describe(self, name: str) -> tuple[str, Cost]:
         return self.steps[name].rule, self.steps[name].cost
@@ -103,57 +142,50 @@ class PlannedJobs(Jobs):
             # It must not be dragged along when an intermediate that was deleted is made again.
             kept = (need for need in step.needs if need not in self.due and need.output.exists())
             return [ancient(str(need.output)) for need in kept]
-        # No computing starts until every download has succeeded.
-        is_first = step.rule != "fetch" and self.due.isdisjoint(step.needs)
-        paths = [
-            str(need.output) for need in (*step.needs, *step.after, *self.downloads * is_first)
-        ]
+        downloads = [source.maker for source in step.sources if source.maker]
+        paths = [str(need.output) for need in dict.fromkeys((*step.needs, *step.after, *downloads))]
         return [*paths, str(self.stamp)] if step in self.plan.reasons else paths
 
     def start(self) -> None:
-        due = [
-            self.steps[job.wildcards.step] for job in self.workflow.dag.needrun_jobs() if job.output
-        ]
-        for folder in {path.parent for step in due for path in (step.output, step.record)}:
-            remove_partial_files(folder)
-        for step in due:
-            write_order(step, self.plan.project.places)
+        from skyloom.suite.limits import check_memory, check_network, memory_limit_mb
+
+        with _stopping_on_bad_input():
+            self.lock = lock(self.work)
+            check_network(self.downloads)
+            if self.workflow.local_exec:
+                limit = self.workflow.global_resources.get("mem_mb").value or memory_limit_mb()
+                check_memory(self.plan, limit)
+                # Then no more jobs run at once than fit.
+                self.workflow.register_resource("mem_mb", limit)
+
+            running = self.workflow.dag.needrun_jobs()
+            due = [self.steps[job.wildcards.step] for job in running if job.output]
+            for folder in {path.parent for step in due for path in (step.output, step.record)}:
+                remove_partial_files(folder)
+            for step in due:
+                write_order(step, self.plan.project.places)
 
 
 def open_jobs(workflow: Any) -> Jobs:
     if not workflow.is_main_process:
-        return Jobs(Path(os.environ[WORK_VARIABLE]), Path(os.environ[RESULTS_VARIABLE]), True)
+        return Jobs(workflow, Path(os.environ[WORK_VARIABLE]), Path(os.environ[RESULTS_VARIABLE]))
+    from skyloom.suite.plan import make_plan
+    from skyloom.suite.project import open_project
+
+    with _stopping_on_bad_input():
+        files = workflow.config_settings.configfiles
+        if len(files) > 1:
+            raise InputError("a suite is one file; give one --configfile")
+        suite = files[0] if files else os.environ.get(SUITE_VARIABLE, "demo")
+        project = open_project(suite, dict(workflow.config_settings.config or {}))
+        return PlannedJobs(workflow, make_plan(project, fetch=not workflow.output_settings.dryrun))
+
+
+@contextmanager
+def _stopping_on_bad_input() -> Iterator[None]:
     try:
-        return _plan_jobs(workflow)
+        yield
     except (InputError, OSError) as error:
         print(f"skyloom: {error}", file=sys.stderr, flush=True)
         # Snakemake would answer an exception, even SystemExit, with a traceback.
         os._exit(2)
-
-
-def _plan_jobs(workflow: Any) -> PlannedJobs:
-    from skyloom.suite.limits import check_memory, check_network, memory_limit_mb
-    from skyloom.suite.plan import make_plan
-    from skyloom.suite.project import open_project
-
-    files = workflow.config_settings.configfiles
-    if len(files) > 1:
-        raise InputError("a suite is one file; give one --configfile")
-    suite = files[0] if files else os.environ.get(SUITE_VARIABLE, "demo")
-    project = open_project(suite, dict(workflow.config_settings.config or {}))
-
-    executing = workflow.executor_plugin is not None and not workflow.dryrun
-    if executing:
-        workflow.skyloom_lock = lock(project.places.work)
-    dag = workflow.dag_settings
-    forced = bool(dag and (dag.forceall or dag.forcerun or dag.forcetargets))
-    plan = make_plan(project, fetch=executing, afresh=forced)
-    if executing:
-        limit = None
-        if workflow.local_exec:
-            limit = workflow.resource_settings.resources.get("mem_mb")
-            limit = int(getattr(limit, "value", limit) or memory_limit_mb())
-            workflow.register_resource("mem_mb", limit)
-        check_network([step for step in plan.pending() if step.rule == "fetch"])
-        check_memory(plan, limit)
-    return PlannedJobs(plan, workflow, forced)
