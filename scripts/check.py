@@ -14,8 +14,11 @@ from skyloom.validation.masks import bin_edges, binned
 def main(job: Job) -> None:
     settings, maps, expectation = job.settings, job.open(job.settings["map"]), None
     if recipe := settings["recipe"]:
-        arrays = {k: job.load(v) if isinstance(v, str) else v for k, v in recipe.items()}
-        expectation = Expectation(**arrays)
+        expectation = Expectation(
+            *(job.load(recipe[name]) for name in ("large_scales", "covariance", "modulation")),
+            recipe["model_weight"] and job.open(recipe["model_weight"]),
+            recipe["lmax"],
+        )
     verdict = check_map(
         maps, settings["limits"], settings["is_emission"], expectation, threads=job.threads
     )

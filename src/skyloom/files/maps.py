@@ -145,7 +145,9 @@ def read_columns(path: Path, header: MapHeader, columns: Sequence[int]) -> Array
                 column, values = table.columns[index], block[record.names[index]]
                 values = values.astype(np.float32).ravel()
                 # UNSEEN rounds differently in each precision, and people rescale it by mistake.
-                values[(np.abs(values) > 1e-9 * -UNSEEN) | (values == np.float32(blank))] = np.nan
+                values[np.abs(values) > 1e-9 * -UNSEEN] = np.nan
+                if abs(blank) < 1e-9 * -UNSEEN:
+                    values[values == np.float32(blank)] = np.nan
                 if column.bscale or column.bzero:
                     values = values * (column.bscale or 1) + (column.bzero or 0)
                 row[where] = values

@@ -12,7 +12,7 @@ from skyloom.emission.laws import EMISSIVITY_PEAK
 from skyloom.files.atomic import replacing, write_text
 from skyloom.files.cards import Cards
 from skyloom.files.output import write_healpix
-from skyloom.sphere.grid import Array, Pixels, nside_of, stokes_rows
+from skyloom.sphere.grid import Pixels, nside_of, stokes_rows
 
 # For each law: pysm3's class, and its name and unit for each parameter.
 CLASSES = {
@@ -67,6 +67,7 @@ def _export(folder: Path, name: str, component: Component, cards: Cards) -> dict
         else:
             entries[key] = f"{fixed[parameter]} GHz" if unit == "GHz" else fixed[parameter]
     if kind == "SpDust":
+        stokes = stokes[:, :]
         with replacing(table := folder / f"{name}_emissivity.txt") as temporary:
             np.savetxt(temporary, fixed["emissivity"].T)
         entries |= {"emissivity": str(table), "freq_ref_peak": f"{EMISSIVITY_PEAK} GHz"}
@@ -88,9 +89,11 @@ def _export(folder: Path, name: str, component: Component, cards: Cards) -> dict
     return entries
 
 
-def _stokes(component: Component) -> tuple[Array, float | None]:
+def _stokes(component: Component) -> tuple[Pixels, float | None]:
     """The amplitude as IQU, and its frequency. pysm3 has no anchor, so it is given there."""
     fixed, (rows, pixels) = component.fixed, component.amplitude.shape
+    if rows == 3 and component.scale == 1 and "anchor" not in fixed:
+        return component.amplitude, fixed.get("frequency")
     stokes = np.zeros((3, pixels), np.float32)
     stokes[stokes_rows(rows)] = component.amplitude[:, :]
     stokes *= component.scale

@@ -47,10 +47,12 @@ def sampled_spectra(
 
     in_threads(take_in, blocks(nside), threads)
     power = np.zeros((len(series), len(m) * (lmax + 1)))
+    seen = weight != 0
     for rows, spin in spin_parts(len(series)):
         alm = np.zeros_like(power[rows], np.complex64)
         sht.leg2alm(
-            leg=series[rows], alm=alm, lmax=lmax, spin=spin, theta=rings(nside).theta, mval=m,
+            leg=series[rows][:, seen], alm=alm, lmax=lmax, spin=spin, mval=m,
+            theta=rings(nside).theta[seen],
             mstart=np.arange(len(m), dtype=np.uintp) * np.uintp(lmax + 1), nthreads=threads,
         )  # fmt: skip
         power[rows] = np.abs(alm).astype(float) ** 2

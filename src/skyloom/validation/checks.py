@@ -8,8 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from skyloom.sphere.alm import lmax_of, resized, spectra
-from skyloom.sphere.grid import Array, Pixels, Rings, directions, nside_of, rings
-from skyloom.sphere.resample import resample
+from skyloom.sphere.grid import Array, Pixels, Rings, directions, healpix, nside_of, rings, take
 from skyloom.sphere.sampled_spectra import sampled_spectra
 from skyloom.sphere.synthesis import synthesise
 
@@ -28,7 +27,7 @@ class Expectation:
     large_scales: Array
     covariance: Array
     modulation: Array
-    model_weight: Array | None
+    model_weight: Pixels | None
     lmax: int
 
 
@@ -58,18 +57,17 @@ def check_map(
     (rows, pixels), nside = maps.shape, nside_of(maps)
     tallies = []
 
-    def tally(_: Rings, values: Array) -> Array:
-        finite = np.isfinite(values)
-        values = np.where(finite, values, np.float32(0))
-        excess = (
-            is_emission
-            and rows == 3
-            and values[1] ** 2 + values[2] ** 2 > values[0] * abs(values[0])
-        )
-        stray = limits is not None and (values[0] < limits[0]) | (values[0] > limits[1])
-        sums = values.sum(axis=1, dtype=float), np.square(values).sum(axis=1, dtype=float)
-        tallies.append((*map(np.count_nonzero, (~finite, excess, stray)), *np.concatenate(sums)))
-        if expectation and rows == 3:
+    def tally(block: Rings, values: Array) -> Array:
+        squares, not_finite, excess, stray = np.square(values), 0, 0, 0
+        if not np.isfinite(squares.max()):
+            not_finite = np.count_nonzero(blank := ~np.isfinite(squares))
+            values, squares = (np.where(blank, np.float32(0), each) for each in (values, squares))
+        if is_emission and rows == 3:
+            excess = np.count_nonzero(squares[1] + squares[2] > np.copysign(squares[0], values[0]))
+        if limits:
+            stray = np.count_nonzero((values[0] < limits[0]) | (values[0] > limits[1]))
+        tallies.append((not_finite, excess, stray, *values.sum(axis=1), *squares.sum(axis=1)))
+        if expectation and rows == 3 and _off_plane(np.cos(block.theta)).any():
             from skyloom.smallscales.logtensor import to_log_tensor  # numba is slow to import
 
             return np.nan_to_num(to_log_tensor(values), copy=False)
@@ -78,7 +76,7 @@ def check_map(
     lmax = min(2 * nside, expectation.lmax if expectation else 2 * nside)
     weight = _off_plane(np.cos(rings(nside).theta)) if expectation else None
     cl, modes = sampled_spectra(maps, lmax, weight, tally, threads=threads)
-    not_finite, excess, stray, *sums = np.sum(sorted(tallies), axis=0)
+    not_finite, excess, stray, *sums = np.array(sorted(tallies), float).sum(axis=0)
     mean, mean_square = np.reshape(sums, (2, rows)) / pixels
 
     faults = [f"{not_finite:.0f} values are not finite"] * bool(not_finite)
@@ -146,8 +144,8 @@ def misplaced_power(cl: Array, expected: Array, modes: Array) -> Iterator[str]:
     ratios = {}
     for low, high in pairwise(edges):
         inside = known[(low <= known) & (known < high)]
-        # The mask and the modulation leave about a third of the modes independent.
-        if modes[inside].sum() / 3 >= MIN_MODES:
+        # The mask and the modulation leave about a fifth of the modes independent.
+        if modes[inside].sum() / 5 >= MIN_MODES:
             ratios[low, high - 1] = np.average((cl / expected)[inside], weights=modes[inside])
     if ratios:
         (low, high), ratio = max(ratios.items(), key=lambda item: abs(np.log(item[1])))
@@ -156,8 +154,9 @@ def misplaced_power(cl: Array, expected: Array, modes: Array) -> Iterator[str]:
 
 
 def _off_plane(sin_latitude: Array) -> Array:
-    """From 0 at 15 degrees to 1 at 37."""
-    return np.sin(np.pi / 2 * np.clip((np.abs(sin_latitude) - 0.26) / 0.34, 0, 1)) ** 2
+    """Latitudes of 15 to 42 degrees: clear of the plane, and of the caps' slow ring lengths."""
+    position = (np.abs(sin_latitude) - 0.26) / (2 / 3 - 0.26)
+    return np.sin(np.pi * position) ** 2 * ((position > 0) & (position < 1))
 
 
 def _by_spin(cl: Array) -> Array:
@@ -175,7 +174,8 @@ def _expected(recipe: Expectation, lmax: int) -> tuple[Array, Array]:
         ]
     )
     if recipe.model_weight is not None:
-        strength *= resample(recipe.model_weight, COARSE_NSIDE)
+        grid = healpix(nside_of(recipe.model_weight))
+        strength *= take(recipe.model_weight, grid.vec2pix(directions(COARSE_NSIDE)))
     random = _by_spin(np.einsum("iil->il", recipe.covariance))[:, : lmax + 1]
     random = np.pad(random, ((0, 0), (0, lmax + 1 - random.shape[1])))
     data = _by_spin(
