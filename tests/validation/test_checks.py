@@ -70,7 +70,10 @@ def test_doubled_small_scales_fail(rows, gain, ratio):
 
 
 def test_a_spike_in_a_realisation_fails():
-    assert "at ell 150-152" in faults(3, np.where((ELL >= 150) & (ELL <= 152), 20, 1))
+    found = faults(3, np.where((ELL >= 150) & (ELL <= 152), 10, 1))
+    spans = re.findall(r"spike .*? at ell (\d+)-(\d+)", found)
+    assert len(spans) == 2
+    assert all(140 < int(low) <= 151 <= int(high) < 162 for low, high in spans)
 
 
 def test_a_realised_parameter_cut_at_low_ell_fails():

@@ -59,7 +59,7 @@ class Inputs:
         as_angle: bool = False,
     ) -> Product:
         """The files' columns as one map. None for `nside` or `frame` keeps the files' own."""
-        described, nsides, rows = [], set(), 0
+        described, nsides, expected, rows = [], set(), HOSTED_NSIDE, 0
         frames: set[str | None] = set()
         for file in files:
             stated = file.model_dump(include=set(Reading.__annotations__), exclude_none=True)
@@ -67,7 +67,7 @@ class Inputs:
             described.append({"file": source, "reading": asdict(reading)})
             if source.maker:
                 rows += len(file.columns or [0])
-                nsides.add(self._expected_nside(file, own))
+                expected = self._expected_nside(file, own)
                 frames.add(file.frame)
             else:
                 header = self._header(source.path)
@@ -84,7 +84,7 @@ class Inputs:
         stated_frame = next(iter(frames - {None}), None)
         if frame not in (None, "galactic") and stated_frame is None:
             raise InputError(f"{names} has no COORDSYS, and its amplitude is {frame}; set 'frame'")
-        own_nside, own_frame = nsides.pop(), stated_frame or "galactic"
+        own_nside, own_frame = next(iter(nsides), expected), stated_frame or "galactic"
         nside, frame = nside or own_nside, frame or own_frame
         settings = {"files": described, "nside": nside, "frame": frame, "as_angle": as_angle}
         if nside != own_nside:

@@ -15,6 +15,8 @@ from skyloom.sphere.synthesis import synthesise
 STRAY_SHARE = 1e-4  # of the pixels, which may lie outside a parameter's range
 POWER_FACTOR, MIN_MODES = 1.5, 400  # at 400 modes, that factor is seven sigma
 SPIKE_FACTOR, FIRST_SPIKE, SPIKE_REACH = 4.0, 24, 8
+BUMP_FACTOR, BUMP_MODES, BLUR = 2.5, 100, 9  # at 100 modes, ten sigma
+INDEPENDENT = 0.2  # the share of modes that the mask and the modulation leave so
 CUT_OFF_FACTOR = 100.0
 ROUNDING = 1e-5  # of the rms: below this, a float32 map has no spectrum to speak of
 COARSE_NSIDE = 32
@@ -94,9 +96,8 @@ def check_map(
         if expected is None:
             found = [*spikes(level), *cut_off(level)]
         else:
-            drawn = np.isfinite(expected[row])
             found = [
-                *spikes(np.where(drawn, level, np.nan)),
+                *bumps(level / expected[row], modes),
                 *misplaced_power(level, expected[row], modes),
             ]
         faults += [f"{name} {fault}" for fault in found]
@@ -116,13 +117,23 @@ def spikes(cl: Array) -> Iterator[str]:
         )
         ratio[parity::2] = values / np.maximum(np.maximum(*sides), 1e-300)
     ratio[:FIRST_SPIKE] = 0
+    yield from _peaks(ratio, SPIKE_FACTOR, "its neighbours")
+
+
+def bumps(ratio: Array, modes: Array) -> Iterator[str]:
+    """Spikes in the ratio to a recipe's power, which the mask has spread over `BLUR` multipoles."""
+    if len(ratio) > BLUR and np.isfinite(ratio).any():
+        smooth, count = (np.convolve(each, np.ones(BLUR), "same") for each in (ratio / BLUR, modes))
+        smooth = np.where(INDEPENDENT * count >= BUMP_MODES, smooth / np.nanmedian(ratio), 0)
+        yield from _peaks(smooth, BUMP_FACTOR, "the rest")
+
+
+def _peaks(ratio: Array, factor: float, reference: str) -> Iterator[str]:
     runs = [
-        list(run)
-        for high, run in groupby(range(len(cl)), lambda n: ratio[n] > SPIKE_FACTOR)
-        if high
+        list(run) for high, run in groupby(range(len(ratio)), lambda n: ratio[n] > factor) if high
     ]
     for run in sorted(runs, key=lambda run: -ratio[run].max())[:3]:
-        yield f"has a spike of {ratio[run].max():.1f} times its neighbours at ell {run[0]}-{run[-1]}"
+        yield f"has a spike of {ratio[run].max():.1f} times {reference} at ell {run[0]}-{run[-1]}"
 
 
 def cut_off(cl: Array) -> Iterator[str]:
@@ -144,8 +155,7 @@ def misplaced_power(cl: Array, expected: Array, modes: Array) -> Iterator[str]:
     ratios = {}
     for low, high in pairwise(edges):
         inside = known[(low <= known) & (known < high)]
-        # The mask and the modulation leave about a fifth of the modes independent.
-        if modes[inside].sum() / 5 >= MIN_MODES:
+        if INDEPENDENT * modes[inside].sum() >= MIN_MODES:
             ratios[low, high - 1] = np.average((cl / expected)[inside], weights=modes[inside])
     if ratios:
         (low, high), ratio = max(ratios.items(), key=lambda item: abs(np.log(item[1])))
