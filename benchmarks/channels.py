@@ -103,16 +103,14 @@ def against_peer(instrument: str) -> None:
     )
 
     print(f"  pysm3 on {len(sample)} channels: {peer}; scaled to all, {scaled:.0f} s")
-    print(
-        f"  ratio: {scaled / ours.seconds:.1f}; at the floor it would be {scaled / (floor() * len(channels)):.0f}"
-    )
+    at_floor = scaled / (floor() * len(channels))
+    print(f"  ratio: {scaled / ours.seconds:.1f}; at the floor it would be {at_floor:.0f}")
     errors = [
         difference(instrument, c.name, hp.read_map(f"peer-{c.name}.fits", None)) for c in sample
     ]
     print(f"  difference from pysm3: {max(errors):.1e}")
-    print(
-        f"  difference from direct float64: {difference(instrument, sample[1].name, direct(sample[1])):.1e}"
-    )
+    error = difference(instrument, sample[1].name, direct(sample[1]))
+    print(f"  difference from direct float64: {error:.1e}")
 
 
 def wafers() -> None:

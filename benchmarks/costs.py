@@ -26,7 +26,8 @@ def measure(name: str, **settings: object) -> None:
     for step, job in sorted(jobs, key=lambda pair: pair[0].reference):
         print(
             f"  {step.reference[:50]:<52}{job['cpu_seconds']:8.1f}{step.cost.cpu_seconds:8.1f}"
-            f"{job['memory_mb']:8.0f}{step.cost.memory_mb:8.0f}{step.cost.memory_mb / job['memory_mb']:7.2f}"
+            f"{job['memory_mb']:8.0f}{step.cost.memory_mb:8.0f}"
+            f"{step.cost.memory_mb / job['memory_mb']:7.2f}"
         )
     peak = max(step.cost.memory_mb for step, _ in jobs) / max(job["memory_mb"] for _, job in jobs)
     print(f"  predicted over measured peak memory: {peak:.2f}")

@@ -74,7 +74,8 @@ def beside_pysm3() -> None:
     peer = timed(sys.executable, PEER, "d11", 2048)
     print(f"  pysm3: {peer}")
     print(
-        f"  speed ratio {peer.seconds / ours.seconds:.1f}; memory ratio {ours.memory_gb / peer.memory_gb:.2f}"
+        f"  speed ratio {peer.seconds / ours.seconds:.1f}; "
+        f"memory ratio {ours.memory_gb / peer.memory_gb:.2f}"
     )
 
 
@@ -86,7 +87,8 @@ def at_full_size() -> None:
     print(f"\nd11 at Nside 8192, then one channel at 4096: {run}")
     for job in records("work-full", "results/full"):
         print(
-            f"  {job['path'].parent.name[:40]:<42}{job['seconds']:6.0f} s{job['cpu_seconds']:6.0f} CPU s{job['memory_mb']:7.0f} MB"
+            f"  {job['path'].parent.name[:40]:<42}{job['seconds']:6.0f} s"
+            f"{job['cpu_seconds']:6.0f} CPU s{job['memory_mb']:7.0f} MB"
         )
 
 

@@ -14,11 +14,11 @@ from skyloom.validation.masks import bin_edges, binned
 def main(job: Job) -> None:
     settings, maps, expectation = job.settings, job.open(job.settings["map"]), None
     if recipe := settings["recipe"]:
-        expectation = Expectation(
-            *(job.load(recipe[name]) for name in ("large_scales", "covariance", "modulation")),
-            recipe["model_weight"] and job.open(recipe["model_weight"]),
-            recipe["lmax"],
+        large, covariance, modulation = (
+            job.load(recipe[name]) for name in ("large_scales", "covariance", "modulation")
         )
+        weight = recipe["model_weight"] and job.open(recipe["model_weight"])
+        expectation = Expectation(large, covariance, modulation, weight, recipe["lmax"])
     verdict = check_map(
         maps, settings["limits"], settings["is_emission"], expectation, threads=job.threads
     )

@@ -29,9 +29,9 @@ def open_sky(job: Job) -> SkyAt:
 def measure_model(job: Job, found: Measurements, sky: SkyAt, maps: Array) -> None:
     settings, is_dust = job.settings, job.settings["family"] == "dust"
     nside, matrix = nside_of(maps), settings["observation_matrix"]
-    observation = read_observation_matrix(job.file(matrix)) if matrix else (None, 0)
-    lmax = band_limit(min(nside, BICEP_NSIDE, observation[1] or nside))
-    found.bicep_field(sky, bicep.Field(nside, lmax, *observation, job.threads), is_dust)
+    observe, observed_nside = read_observation_matrix(job.file(matrix)) if matrix else (None, 0)
+    lmax = band_limit(min(nside, BICEP_NSIDE, observed_nside or nside))
+    found.bicep_field(sky, bicep.Field(nside, lmax, observe, observed_nside, job.threads), is_dust)
     if is_dust:
         found.decorrelation(sky)
         if settings["catalogue"]:

@@ -46,11 +46,11 @@ def test_a_retry_asks_for_more(folder):
     # Slurm runs this before each task, and so kills the first.
     prolog = folder / "prolog"
     prolog.write_text(
-        f"#!/bin/sh\nmkdir {folder}/once 2>/dev/null && scancel --signal=KILL --full $SLURM_JOB_ID\nexit 0\n"
+        f"#!/bin/sh\nmkdir {folder}/once 2>/dev/null && "
+        "scancel --signal=KILL --full $SLURM_JOB_ID\nexit 0\n"
     )
     prolog.chmod(0o755)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("BASH_ENV", "")
         patch.setenv("SLURM_TASK_PROLOG", str(prolog))
         skyloom("run", "suite.yaml", "--profile", "slurm", *FLAGS, timeout=600)
     first, retry, _ = submitted()[before:]

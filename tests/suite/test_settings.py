@@ -18,7 +18,8 @@ skies: [dust]
 experiments:
   - {name: x, table: table.csv, nside: 16, frame: equatorial, channels: ['030', 'no']}
 models:
-  - {name: dust, law: modified_blackbody, amplitude: dust.fits, frequency: 353, beta: 1.5, temperature: 20}
+  - {name: dust, law: modified_blackbody, amplitude: dust.fits, frequency: 353,
+     beta: 1.5, temperature: 20}
 """
 
 
@@ -70,7 +71,7 @@ def test_paths_are_relative_to_the_suite_file():
         ("'no'", "unsued", "did you mean 'unused'"),
         ("name: dust,", "name: d10,", "a preset's"),
         ("modified_blackbody", "modifed_blackbody", "did you mean 'modified_blackbody'"),
-        (", beta: 1.5", "", "needs beta"),
+        ("beta: 1.5, ", "", "needs beta"),
         ("modified_blackbody", "power_law", "takes no temperature"),
         ("temperature: 20", "temperature: '19,6 K'", "'19,6 K' is not a number"),
         ("temperature: 20", "temperature: -3", "greater than 0"),

@@ -122,7 +122,8 @@ def test_archive_reads_the_same_files_from_a_data_folder(tmp_path, monkeypatch):
 def test_gnilcs_raw_intensity_gives_the_hosted_map(tmp_path):
     Path("raw.yaml").write_text(
         "extends: small.yaml\ndust:\n  uniform_resolution: true\n  intensity:\n"
-        "    {file: COM_CompMap_Dust-GNILC-F353_2048_R2.00.fits, offset: -0.13, scale: 0.91074681}\n"
+        "    {file: COM_CompMap_Dust-GNILC-F353_2048_R2.00.fits,\n"
+        "     offset: -0.13, scale: 0.91074681}\n"
     )
     folders = {"work": str(tmp_path)}
     build(

@@ -15,10 +15,16 @@ from skyloom.suite.project import open_project, presets
 
 RELEASES = {
     "cmbs4-dc0": (21 * 23, "cmbs4/dust_d10/cmbs4_dust_d10_uKCMB_CHLAT_f030_nside4096.fits"),
-    "spt3g-panex": (3 * 23, "spt3g/combined_cmb_lensing_signal/spt_combined_cmb_lensing_signal_uKCMB_95ghz_nside2048.fits"),
-    "litebird-panex": (2 * 22 * 23, "equatorial/co_co3/litebird_co_co3_uKCMB_H2-235_nside1024.fits"),
-    "so-mbs-s0012": (2 * 12 * 21, "so/dust_low/sobs_mbs-s0012-20230321_SAT_mission_f090_dust_low_car.fits"),
-}  # fmt: skip
+    "spt3g-panex": (3 * 23, "spt3g/cmb_c4/spt_cmb_c4_uKCMB_95ghz_nside2048.fits"),
+    "litebird-panex": (
+        2 * 22 * 23,
+        "equatorial/co_co3/litebird_co_co3_uKCMB_H2-235_nside1024.fits",
+    ),
+    "so-mbs-s0012": (
+        2 * 12 * 21,
+        "so/dust_low/sobs_mbs-s0012-20230321_SAT_mission_f090_dust_low_car.fits",
+    ),
+}
 
 
 @pytest.mark.parametrize("name", RELEASES)

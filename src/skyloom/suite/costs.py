@@ -26,11 +26,11 @@ class Cost:
         return min(max(wanted, 1), MAX_THREADS)
 
 
-def map_mb(nside: int, rows: int = 1) -> float:
+def map_mb(nside: int, rows: float = 1) -> float:
     return rows * 48e-6 * nside**2
 
 
-def alm_mb(lmax: int, rows: int = 1) -> float:
+def alm_mb(lmax: int, rows: float = 1) -> float:
     return rows * 8e-6 * mode_count(lmax)
 
 

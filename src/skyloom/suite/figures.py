@@ -31,7 +31,9 @@ class SkyImage:
 def sky(values: Array) -> SkyImage:
     """On a logarithmic scale if the map is all but positive; otherwise linear about zero."""
     inside = np.isfinite(values)
-    low, high = np.quantile(values[inside], [0.02, 0.998])
+    low, median, high = np.quantile(values[inside], [0.02, 0.5, 0.998])
+    if -0.1 * high < low <= 0 < median:
+        low = median / 5  # the troughs of a bright plane's ringing
     if logarithmic := bool(high > 3 * low > 0):
         position = np.log(np.maximum(values, low) / low) / np.log(high / low)
     else:
@@ -79,10 +81,11 @@ def power_spectra(checks: Sequence[Mapping[str, Any]]) -> str:
         styles = ["--"] if len(check["rms"]) == 2 else ["-", "--"]
         for row, (power, style) in enumerate(zip(check["spectra"], styles, strict=False)):
             label = None if row else check["label"][:40]
+            power = np.divide(power, 1 if check["realised"] else np.square(check["rms"]).sum() or 1)
             axes.plot(check["ell"], np.where(power, power, np.nan), style, c=colour, label=label)
         for power in check.get("expected", ()):
-            axes.plot(check["ell"], power, "k:", lw=1)
-    axes.set(xlabel="Multipole", ylabel="D_ell [each map's unit, squared]")
+            axes.plot(check["ell"], power, "k.", markersize=3)
+    axes.set(xlabel="Multipole", ylabel="D_ell")
     return _finish(figure, axes)
 
 

@@ -32,7 +32,7 @@ def render(job: Job, template: Path) -> str:
     # An intermediate may have been deleted since.
     steps = [about for name in job.history if (about := read_json(job.work / name / "about.json"))]
     bands = {name: Bandpass(*job.load(table)) for name, table in settings["bands"].items()}
-    notes = Counter(note for receipt in receipts for note in receipt["notes"])
+    notes = [note for receipt in receipts for note in receipt["notes"]]
 
     checks = {name: job.upstream[name] for name in settings["checks"]}
     shown = list(
@@ -43,16 +43,29 @@ def render(job: Job, template: Path) -> str:
 
     page = jinja2.Template(template.read_text(encoding="utf-8"), autoescape=True)
     return page.render(
-        suite=settings, version=VERSION, count=len(rows), inputs=sorted(job.inputs.items()),
-        checks=list(checks.values()), findings=[check for check in checks.values() if check["faults"]],
-        notes=notes.most_common(MAX_NOTES), more_notes=max(0, len(notes) - MAX_NOTES),
+        suite=settings,
+        version=VERSION,
+        count=len(rows),
+        inputs=sorted(job.inputs.items()),
+        checks=list(checks.values()),
+        findings=[check for check in checks.values() if check["faults"]],
+        notes=(kinds := _kinds_of(notes)),
+        more_notes=len(set(notes)) > len(kinds),
         galleries=list(_galleries(job.results, rows)),
         fields=[_field(np.load(preview_path(job.results, name)), check) for name, check in shown],
         spectra=figures.power_spectra([check for _, check in shown]),
         bands=figures.bandpasses(bands, _frequency_spectra(job)) if bands else "",
-        validation=validation, validation_figures=_validation_figures(validation),
+        validation=validation,
+        validation_figures=_validation_figures(validation),
         times=_run_times([*steps, *checks.values(), *receipts]),
-    )  # fmt: skip
+    )
+
+
+def _kinds_of(notes: Sequence[str]) -> list[tuple[str, int]]:
+    """One example of each kind of note, and how many there are like it."""
+    kinds = [re.sub(r"^\S+(?<!:) |\d[\d.e+-]*", "", note) for note in notes]
+    examples = dict(zip(reversed(kinds), reversed(notes), strict=True))
+    return [(examples[kind], count) for kind, count in Counter(kinds).most_common(MAX_NOTES)]
 
 
 def _field(images: Array, check: Mapping[str, Any]) -> dict[str, Any]:

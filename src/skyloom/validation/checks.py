@@ -1,4 +1,4 @@
-"""Cheap checks on a model's map, which stop a bad release. Each fault is a sentence with a number."""
+"""Cheap checks on a model's map, which stop a bad release. Each fault comes with a number."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -57,23 +57,27 @@ def check_map(
     A realised field is judged as it was drawn: as a log tensor, and off the Galactic plane.
     """
     (rows, pixels), nside = maps.shape, nside_of(maps)
-    tallies = []
+    tallies, offset = [], np.zeros((rows, 1), np.float32)
+    if expectation:  # the mask would spread the mean over the spectrum
+        offset[0] = expectation.large_scales[0, 0].real / np.sqrt(4 * np.pi)
 
     def tally(block: Rings, values: Array) -> Array:
         squares, not_finite, excess, stray = np.square(values), 0, 0, 0
         if not np.isfinite(squares.max()):
-            not_finite = np.count_nonzero(blank := ~np.isfinite(squares))
+            not_finite = int(np.count_nonzero(blank := ~np.isfinite(squares)))
             values, squares = (np.where(blank, np.float32(0), each) for each in (values, squares))
         if is_emission and rows == 3:
-            excess = np.count_nonzero(squares[1] + squares[2] > np.copysign(squares[0], values[0]))
+            excess = int(
+                np.count_nonzero(squares[1] + squares[2] > np.copysign(squares[0], values[0]))
+            )
         if limits:
-            stray = np.count_nonzero((values[0] < limits[0]) | (values[0] > limits[1]))
+            stray = int(np.count_nonzero((values[0] < limits[0]) | (values[0] > limits[1])))
         tallies.append((not_finite, excess, stray, *values.sum(axis=1), *squares.sum(axis=1)))
         if expectation and rows == 3 and _off_plane(np.cos(block.theta)).any():
             from skyloom.smallscales.logtensor import to_log_tensor  # numba is slow to import
 
-            return np.nan_to_num(to_log_tensor(values), copy=False)
-        return values
+            values = np.nan_to_num(to_log_tensor(values), copy=False)
+        return values - offset
 
     lmax = min(2 * nside, expectation.lmax if expectation else 2 * nside)
     weight = _off_plane(np.cos(rings(nside).theta)) if expectation else None
@@ -150,8 +154,10 @@ def cut_off(cl: Array) -> Iterator[str]:
 def misplaced_power(cl: Array, expected: Array, modes: Array) -> Iterator[str]:
     """The octave whose power is furthest from the recipe's, if it is too far."""
     known = np.flatnonzero(np.isfinite(expected))
-    octaves = int(np.ceil(np.log2(len(cl) / max(known[0], 1)))) if len(known) else 0
-    edges = np.geomspace(max(known[0], 1), len(cl), octaves + 1).astype(int) if octaves else []
+    if not len(known):
+        return
+    first = max(known[0], 1)
+    edges = np.geomspace(first, len(cl), int(np.ceil(np.log2(len(cl) / first))) + 1).astype(int)
     ratios = {}
     for low, high in pairwise(edges):
         inside = known[(low <= known) & (known < high)]
