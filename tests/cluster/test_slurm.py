@@ -11,6 +11,12 @@ FLAGS = [
     "--slurm-status-command", "squeue", "--slurm-no-account",
     "--slurm-init-seconds-before-status-checks", "2", "--cores", "2",
 ]  # fmt: skip
+KILL_ONCE = """
+import os, sys
+if any(word.endswith("draw_cmb.py") for word in sys.orig_argv) and not os.path.exists("killed"):
+    os.mkdir("killed")
+    os.kill(os.getpid(), 9)
+"""
 
 
 def submitted():
@@ -38,21 +44,15 @@ def test_the_demo_through_slurm_is_the_demo_run_locally(folder, monkeypatch):
     assert manifest("demo") == manifest("demo", "local")
 
 
-def test_a_retry_asks_for_more(folder):
+def test_a_retry_asks_for_more(folder, monkeypatch):
     Path("suite.yaml").write_text(
         "skies: dipole\nexperiments: {name: spt3g, channels: 95ghz, nside: 8}\n"
     )
     before = len(submitted())
-    # Slurm runs this before each task, and so kills the first.
-    prolog = folder / "prolog"
-    prolog.write_text(
-        f"#!/bin/sh\nmkdir {folder}/once 2>/dev/null && "
-        "scancel --signal=KILL --full $SLURM_JOB_ID\nexit 0\n"
-    )
-    prolog.chmod(0o755)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SLURM_TASK_PROLOG", str(prolog))
-        skyloom("run", "suite.yaml", "--profile", "slurm", *FLAGS, timeout=600)
+    # Every Python imports this, and so the first job dies as if it had run out of memory.
+    Path("sitecustomize.py").write_text(KILL_ONCE)
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=":")
+    skyloom("run", "suite.yaml", "--profile", "slurm", *FLAGS, timeout=600)
     first, retry, _ = submitted()[before:]
     assert float(retry["MinMemoryNode"][:-1]) > 1.4 * float(first["MinMemoryNode"][:-1])
     assert retry["TimeLimit"] > first["TimeLimit"]
