@@ -1,5 +1,7 @@
 """The tables and the basis, against integrating every pixel in float64."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from helpers import smooth_field, smooth_sky
@@ -124,3 +126,15 @@ def test_a_component_of_one_source_is_not_missed():
         Component(source, "power_law", {"frequency": 23, "beta": -2.5}),
     ]
     assert check_basis(components, WAFERS) == 2
+
+
+def test_memory_does_not_grow_with_the_number_of_samples():
+    sky, peaks = Sky([dust(), synchrotron()]), []
+    for count in (20, 20, 2000):  # the first call loads the kernels
+        band = Bandpass.from_samples(np.linspace(130, 170, count), np.ones(count))
+        tracemalloc.start()
+        choose_basis(sky, [band])
+        BandMap(sky, band)[:, :]
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.1 * peaks[1]

@@ -105,9 +105,8 @@ def test_a_full_disk_leaves_nothing_that_passes_for_complete():
 
     output = skyloom("run", "suite.yaml", succeeds=False, preexec_fn=limit_files)
     assert "File too large" in output
-    assert not [
-        path for path in Path("results").rglob("*") if path.is_file() and path.suffix != ".npy"
-    ]
+    assert not [path for path in Path("results/t/maps").rglob("*") if path.is_file()]
+    assert not Path("results/t/manifest.csv").exists()
     skyloom("run", "suite.yaml")
     skyloom("verify", "results/t")
 

@@ -11,7 +11,7 @@ import numpy as np
 from skyloom.emission.bandpass import Bandpass
 from skyloom.emission.units import KELVIN_PER_GHZ, LIGHT_SPEED, T_CMB, rj_per_cmb
 from skyloom.errors import InputError
-from skyloom.sphere.grid import Array
+from skyloom.sphere.grid import Array, chunks
 
 Value = Array | float
 EMISSIVITY_PEAK = 30.0  # of the tabulated spinning dust spectrum
@@ -100,5 +100,9 @@ def band_mean(
     if law == "line":
         return np.array(line_in_band(band, **fixed))
     columns = {name: np.asarray(value, float)[..., None] for name, value in (varying or {}).items()}
-    used = band.weights != 0
-    return LAWS[law](band.frequency[used], **fixed, **columns) @ band.weights[used]
+    nu, weights = band.frequency[band.weights != 0], band.weights[band.weights != 0]
+    # A few samples at a time, so that memory does not grow with their number.
+    means = (
+        LAWS[law](nu[part], **fixed, **columns) @ weights[part] for part in chunks(len(nu), 16)
+    )
+    return sum(means, np.zeros(()))

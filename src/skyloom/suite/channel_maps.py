@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -31,7 +31,7 @@ class Slot:
     sky: str
     seed: int | None
 
-    @property
+    @cached_property
     def path(self) -> str:
         experiment, channel = self.detector.experiment, self.detector.channel
         default = (

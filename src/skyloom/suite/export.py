@@ -51,5 +51,5 @@ def plan_exports(models: Models, checks: Checks) -> Iterator[Step]:
             step = graph.result(
                 "export", name, graph.facets("export", settings=settings), settings, cost
             )
-            step.after.extend(checks.of(seen))
+            step.after.update(dict.fromkeys(checks.of(seen)))
             yield step

@@ -98,7 +98,10 @@ def make_plan(project: Project, *, fetch: bool = False, afresh: bool = False) ->
     for draft in drafts:
         _check_free(graph, draft.slot)
         step = plan.maps[draft.slot] = planner.step(draft, bases)
-        step.after.extend(check for view in draft.views for check in checks.of(view.models))
+        for view in draft.views:
+            # A basis that is still to be made can wait for the checks on behalf of all its maps.
+            waiting = bases.planned.get(view.key, step)
+            waiting.after.update(dict.fromkeys(checks.of(view.models)))
     exports = list(plan_exports(models, checks))
     for step in (*checks.steps.values(), *plan.maps.values(), *exports):
         plan.add(step)

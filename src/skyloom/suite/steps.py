@@ -44,7 +44,7 @@ class Step:
     sources: list["Source"]
     tables: list["Table"]
     cost: Cost
-    after: list["Step"] = field(default_factory=list)
+    after: dict["Step", None] = field(default_factory=dict)
     """Jobs that must succeed first, though this one draws nothing from them."""
 
     @property

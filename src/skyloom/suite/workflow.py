@@ -4,13 +4,14 @@ Keys, not dates, decide what is up to date (see `steps`), so a finished job's in
 `ancient`. A result that the plan finds outdated gets one more input: a stamp made just now.
 """
 
+import inspect
 import os
 import re
 import secrets
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -42,6 +43,11 @@ class Jobs:
         self.logs = log_folder(work, results)
         self.sums = ".+"
         """Matches the maps that are sums of others."""
+        # Snakemake asks for these signatures for every job, which is a tenth of a large dry run.
+        for name in ("inputs", "command", "threads", "memory", "runtime"):
+            function = partial(getattr(self, name))
+            function.__dict__.update(__signature__=inspect.signature(function), __name__=name)
+            setattr(self, name, function)
 
     def describe(self, name: str) -> tuple[str, Cost]:
         order = read_json(order_path(self.work, self.results, name))
@@ -125,7 +131,10 @@ class PlannedJobs(Jobs):
         only_downloads = (
             self.workflow.executor_plugin and not self.workflow.dryrun and self.downloads
         )
-        return [str(step.output) for step in only_downloads or self.plan.results]
+        # The manifest asks for the maps.
+        maps = set(self.plan.maps.values())
+        results = [step for step in self.plan.results if step not in maps]
+        return [str(step.output) for step in only_downloads or results]
 
     def finish(self) -> None:
         if self.downloads:
@@ -144,7 +153,8 @@ class PlannedJobs(Jobs):
             return [ancient(str(need.output)) for need in kept]
         downloads = [source.maker for source in step.sources if source.maker]
         paths = [str(need.output) for need in dict.fromkeys((*step.needs, *step.after, *downloads))]
-        return [*paths, str(self.stamp)] if step in self.plan.reasons else paths
+        is_outdated = step in self.plan.reasons and step.output.exists()
+        return [*paths, str(self.stamp)] if is_outdated else paths
 
     def start(self) -> None:
         from skyloom.suite.limits import check_memory, check_network, memory_limit_mb
