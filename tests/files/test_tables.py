@@ -81,6 +81,8 @@ def test_ipac_and_ecsv_with_other_units(form):
         (CLEAN.replace("fwhm", "fwhm [GHz]"), "cannot be in 'GHz'"),
         (CLEAN.replace("150", "1.5e11"), "read as GHz"),
         (CLEAN.replace(",", ";").replace("128", "1.024"), "not a whole number"),
+        (VARIANTS["decimal commas"].replace("150", "1.500"), "'1.500' is ambiguous"),
+        ("center_frequency,band,fwhm\n#DIV/0!,a,1\n90,b,1", "'#DIV/0!' is not a number"),
         (CLEAN.split("\n")[0], "no rows"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("", "no column headed"),

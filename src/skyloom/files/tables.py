@@ -11,6 +11,8 @@ from skyloom.errors import InputError
 from skyloom.files.text import Units, parse_number, read_text, unit_size
 
 BLANKS = {"", "null", "none", "nan", "n/a", "na", "-", "--"}
+# A spreadsheet's #DIV/0! or #N/A is a bad value, not a comment.
+COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")
 Lines = list[tuple[str, list[str]]]  # where each row stands, and its cells
 
 
@@ -51,6 +53,8 @@ class Row:
         if not (value := self.text(column)):
             return None
         try:
+            if self.decimal_comma and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", value):
+                raise ValueError(f"{value!r} is ambiguous in a table with decimal commas")
             number = value.replace(",", ".") if self.decimal_comma else value
             return parse_number(number, self.layout.columns[column] or {}, self.scales[column])
         except ValueError as error:
@@ -82,7 +86,8 @@ def read_table(path: Path, layout: Layout) -> list[Row]:
             raise InputError(f"{path}: the column {name} cannot be in {unit!r}")
         scales[name] = scale
 
-    rows = []
+    rows, cells_in_all = [], (cell for _, cells in body for cell in cells)
+    decimal_comma = delimiter != "," and any(re.search(r"\d,\d", cell) for cell in cells_in_all)
     for place, cells in body:
         if any(cells[len(names) :]) or len(cells) < len(names):
             raise InputError(
@@ -90,7 +95,7 @@ def read_table(path: Path, layout: Layout) -> list[Row]:
                 "leave no cell out, and use decimal commas only between semicolons"
             )
         named = dict(zip(names, cells, strict=False))
-        rows.append(Row(f"{path}, {place}", named, layout, scales, delimiter != ","))
+        rows.append(Row(f"{path}, {place}", named, layout, scales, decimal_comma))
     if not rows:
         raise InputError(f"{path} has no rows")
     return rows
@@ -132,7 +137,7 @@ def _delimited(path: Path, lines: list[str], layout: Layout) -> tuple[list[str],
                     headings.pop()
                 rest = enumerate(lines[start + 1 :], start + 2)
                 body = [(f"line {n}", split(text, delimiter)) for n, text in rest]
-                body = [(at, row) for at, row in body if any(row) and not row[0].startswith("#")]
+                body = [(at, row) for at, row in body if any(row) and not COMMENT.match(row[0])]
                 return headings, body, delimiter
             nearest = max(nearest, names, key=lambda found: len(layout.columns.keys() & found))
     _check_columns(path, nearest, layout)

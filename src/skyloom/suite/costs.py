@@ -1,6 +1,8 @@
 """What each kind of job costs, from fits to measurements; `benchmarks/costs.py` checks them."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 
 from skyloom.sphere.alm import mode_count
 from skyloom.sphere.analysis import QUADRATURE_LIMIT, band_limit
@@ -24,6 +26,15 @@ class Cost:
     def threads(self) -> int:
         wanted = int(self.cpu_seconds / SECONDS_PER_THREAD) if self.parallel else 1
         return min(max(wanted, 1), MAX_THREADS)
+
+
+def machine_memory_mb() -> int:
+    """This machine's memory, or this container's if that is less."""
+    limit = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    cgroup = Path("/sys/fs/cgroup/memory.max")
+    if cgroup.exists() and (text := cgroup.read_text().strip()).isdecimal():
+        limit = min(limit, int(text))
+    return limit // 10**6
 
 
 def map_mb(nside: int, rows: float = 1) -> float:

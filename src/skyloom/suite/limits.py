@@ -1,6 +1,5 @@
 """Refusing at the start a run that could only fail later."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,15 +7,6 @@ from skyloom.errors import InputError
 from skyloom.suite.inputs import is_offline, offline_message
 from skyloom.suite.plan import Plan
 from skyloom.suite.steps import Step
-
-
-def memory_limit_mb() -> int:
-    """This machine's memory, or this container's if that is less."""
-    limit = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    cgroup = Path("/sys/fs/cgroup/memory.max")
-    if cgroup.exists() and (text := cgroup.read_text().strip()).isdecimal():
-        limit = min(limit, int(text))
-    return limit // 10**6
 
 
 def check_network(downloads: Sequence[Step]) -> None:

@@ -41,7 +41,9 @@ def _map_source(value: Any) -> Any:
 
 def number_or_map(units: Units) -> BeforeValidator:
     def parse(value: Any) -> Any:
-        if isinstance(value, str) and re.fullmatch(r"\W?[\d.,]+([eE][-+]?\d+)?\s*\w*", value):
+        if isinstance(value, str) and re.fullmatch(
+            r"\W?[\d.,]+([eE][-+]?\d+)?\s*(?!fit)\w{0,3}", value
+        ):
             return parse_number(value, units)
         return _map_source(value)
 

@@ -21,7 +21,7 @@ from snakemake.io import ancient
 from skyloom.errors import InputError
 from skyloom.files.atomic import read_json, remove_partial_files, write_text
 from skyloom.suite.catalogue import SUITE_VARIABLE, WORKFLOW
-from skyloom.suite.costs import THREAD_MB, Cost
+from skyloom.suite.costs import THREAD_MB, Cost, machine_memory_mb
 from skyloom.suite.lock import lock
 from skyloom.suite.orders import log_folder, order_path, write_order
 
@@ -78,10 +78,15 @@ class Jobs:
         return self.describe(wildcards.step)[1].threads
 
     def memory(self, wildcards: Any, threads: int, attempt: int) -> int:
-        """In MB; half as much again at each retry."""
+        """In MB; on a cluster, half as much again at each retry."""
         needed = self.describe(wildcards.step)[1].memory_mb + THREAD_MB * max(0, threads - 2)
-        needed += 0 if self.workflow.local_exec else SNAKEMAKE_MB
-        return ceil(needed * 1.5 ** (attempt - 1))
+        if self.workflow.local_exec and self.workflow.is_main_process:
+            return min(ceil(needed), self.local_memory_mb)
+        return ceil((needed + SNAKEMAKE_MB) * 1.5 ** (attempt - 1))
+
+    @cached_property
+    def local_memory_mb(self) -> int:
+        return self.workflow.global_resources.get("mem_mb").value or machine_memory_mb()
 
     def runtime(self, wildcards: Any, threads: int, attempt: int) -> int:
         """In minutes; twice as long at each retry."""
@@ -157,16 +162,15 @@ class PlannedJobs(Jobs):
         return [*paths, str(self.stamp)] if is_outdated else paths
 
     def start(self) -> None:
-        from skyloom.suite.limits import check_memory, check_network, memory_limit_mb
+        from skyloom.suite.limits import check_memory, check_network
 
         with _stopping_on_bad_input():
             self.lock = lock(self.work)
             check_network(self.downloads)
             if self.workflow.local_exec:
-                limit = self.workflow.global_resources.get("mem_mb").value or memory_limit_mb()
-                check_memory(self.plan, limit)
+                check_memory(self.plan, self.local_memory_mb)
                 # Then no more jobs run at once than fit.
-                self.workflow.register_resource("mem_mb", limit)
+                self.workflow.register_resource("mem_mb", self.local_memory_mb)
 
             running = self.workflow.dag.needrun_jobs()
             due = [self.steps[job.wildcards.step] for job in running if job.output]
