@@ -85,7 +85,7 @@ def realisation(nside: int, lmax: int, rows: int, smooth_lmax: int) -> Cost:
     widest = min(rows, 2)
     seconds = 0.5 + transform_seconds(nside, lmax, rows) + 0.7e-6 * rows * nside**2
     smooth = series_mb(nside, min(lmax, smooth_lmax), widest + 0.5)
-    drawing = 65 + _synthesis_mb(nside, lmax, widest) + smooth
+    drawing = 65 + series_mb(nside, lmax, widest) + smooth
     memory = alm_mb(lmax, rows) + max(drawing, KERNELS_MB * (rows == 3))
     return Cost(seconds, MARGIN * memory, map_mb(nside, rows))
 
@@ -104,7 +104,7 @@ def basis(
 
 def channel_map(nside: int, lmax: int) -> Cost:
     seconds = 0.2 + transform_seconds(nside, lmax, 3) + 2e-7 * nside**2
-    synthesis = map_mb(nside, 3) + _synthesis_mb(nside, lmax, 2)
+    synthesis = map_mb(nside, 3) + series_mb(nside, lmax, 2)
     memory = 55 + alm_mb(lmax, 3) + max(synthesis, alm_mb(lmax, 6))
     return Cost(seconds, MARGIN * memory, map_mb(nside, 3))
 
@@ -133,13 +133,8 @@ def _rotation_seconds(lmax: int, rows: int) -> float:
     return 1.25e-10 * max(rows, 2) * lmax**3
 
 
-def _synthesis_mb(nside: int, lmax: int, rows: int) -> float:
-    """Up to 2 Nside, ducc0 works on a coarser set of rings and then interpolates."""
-    return series_mb(nside, lmax, rows) * (1 + (lmax <= 2 * nside) * lmax / (4 * nside))
-
-
 def _analysis_mb(nside: int, lmax: int, rows: int) -> float:
     widest, first_pass = min(rows, 2), series_mb(nside, lmax, rows) + alm_mb(lmax, rows + 1)
     if lmax <= QUADRATURE_LIMIT * nside:
         return first_pass
-    return max(first_pass, _synthesis_mb(nside, lmax, widest) + alm_mb(lmax, rows + 4.5 * widest))
+    return max(first_pass, series_mb(nside, lmax, widest) + alm_mb(lmax, rows + 4.5 * widest))
