@@ -59,14 +59,11 @@ def test_sound_realisations_pass(rows):
 
 
 @pytest.mark.parametrize("rows", [1, 3])
-@pytest.mark.parametrize(
-    ("gain", "ratio"), [(4, r"(3\.[5-9]|4(\.[0-5])?)"), (2, r"(1\.[89]|2(\.[12])?)")]
-)
-def test_doubled_small_scales_fail(rows, gain, ratio):
-    assert (
-        len(re.findall(rf"has {ratio} times the recipe's power", faults(rows, gain)))
-        == (rows + 1) // 2
-    )
+@pytest.mark.parametrize("gain", [2, 4])
+def test_doubled_small_scales_fail(rows, gain):
+    ratios = re.findall(r"has (\S+) times the recipe's power", faults(rows, gain))
+    # An octave is judged if it has 400 modes, and so a scatter of 7%. Three sigma.
+    assert list(map(float, ratios)) == pytest.approx([gain] * ((rows + 1) // 2), rel=0.21)
 
 
 def test_a_spike_in_a_realisation_fails():

@@ -65,7 +65,7 @@ class Bandpass:
         """The band's mean of a spectrum in uK_RJ is `spectrum @ weights`."""
         return self._weighted / self._weighted.sum()
 
-    @property
+    @cached_property
     def centre(self) -> float:
         return float(np.average(self.frequency, weights=np.abs(self._weighted) / self.frequency**2))
 

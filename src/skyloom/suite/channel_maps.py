@@ -11,6 +11,7 @@ from skyloom.emission.laws import band_mean
 from skyloom.emission.units import UK_CMB, parse_unit
 from skyloom.errors import InputError
 from skyloom.galaxy.cmb import SPECTRA_LMAX
+from skyloom.observe.channel import Beam
 from skyloom.sphere.analysis import band_limit
 from skyloom.suite import costs
 from skyloom.suite.catalogue import COORDSYS
@@ -81,6 +82,9 @@ class ChannelMaps:
         self.models, self.graph, self.project = models, models.graph, models.project
         self.conventions = models.conventions
         self._cmb_spectra = cache(self._plan_cmb_spectra)
+        # These are the same for every sky and seed of a channel.
+        self._conversion = cache(self.conventions.conversion)
+        self._reach, self._cost = cache(Beam.reach), cache(costs.channel_map)
 
     def draft(self, slot: Slot) -> Draft:
         detector, names = slot.detector, self.project.skies[slot.sky]
@@ -91,7 +95,7 @@ class ChannelMaps:
             "nside": detector.nside,
             "unit": experiment.unit,
             "pixel_window": experiment.pixel_window,
-            "conversion": _rounded(self.conventions.conversion(channel.band, unit)),
+            "conversion": _rounded(self._conversion(channel.band, unit)),
             "fwhm": _rounded(channel.beam.fwhm),
             "beam": detector.beam_table,
             "drawn": [],
@@ -130,8 +134,8 @@ class ChannelMaps:
             d["lmax"] for d in draft.settings["drawn"]
         ]
         detector = draft.slot.detector
-        cost = costs.channel_map(
-            equivalent_nside(draft.slot), detector.channel.beam.reach(max([2, *limits]))
+        cost = self._cost(
+            equivalent_nside(draft.slot), self._reach(detector.channel.beam, max([2, *limits]))
         )
         settings = draft.settings | {"views": views}
         return self.graph.result("channel_map", draft.slot.path, draft.facets, settings, cost)

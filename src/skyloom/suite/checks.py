@@ -40,13 +40,10 @@ class Checks:
                     )
                     for name, product in term.varying.items()
                 }
-                place = term.fixed["frequency"] if term.selective else number
-                spectrum = term.settings | {
-                    "model": model,
-                    "amplitude": amplitude,
-                    "varying": varying,
-                }
-                self.spectra.setdefault((model, place), spectrum)
+                place = model, term.fixed["frequency"] if term.selective else number
+                if place not in self.spectra:
+                    found = {"model": model, "amplitude": amplitude, "varying": varying}
+                    self.spectra[place] = term.settings | found
                 yield from (amplitude, *varying.values())
 
     def _check(

@@ -111,7 +111,7 @@ def channel_map(nside: int, lmax: int) -> Cost:
 
 def check(nside: int, rows: int, realised: bool) -> Cost:
     seconds = 0.3 + rows * 2.5e-7 * nside**2
-    memory = (KERNELS_MB if realised and rows == 3 else 85) + (15 + 0.025 * nside) * rows
+    memory = (KERNELS_MB if realised and rows == 3 else 80) + 0.02 * nside * rows
     return Cost(seconds, memory, 1)
 
 

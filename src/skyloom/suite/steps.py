@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from skyloom.files.atomic import read_json
-from skyloom.files.digests import FileFacts, short_digest
+from skyloom.files.digests import FileFacts
 from skyloom.files.fingerprint import Fingerprints
 from skyloom.sphere.grid import Array
 from skyloom.suite.catalogue import WORKFLOW, Places
@@ -124,7 +124,7 @@ class Mentions:
 
 
 def digest(settings: Any) -> str:
-    return short_digest(Mentions().text(settings))
+    return hashlib.sha256(Mentions().text(settings).encode()).hexdigest()[:16]
 
 
 class Graph:

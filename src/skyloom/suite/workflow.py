@@ -4,6 +4,7 @@ Keys, not dates, decide what is up to date (see `steps`), so a finished job's in
 `ancient`. A result that the plan finds outdated gets one more input: a stamp made just now.
 """
 
+import gc
 import inspect
 import os
 import re
@@ -186,6 +187,8 @@ def open_jobs(workflow: Any) -> Jobs:
     from skyloom.suite.plan import make_plan
     from skyloom.suite.project import open_project
 
+    # A large graph is millions of objects that all stay; searching them for garbage is wasted.
+    gc.set_threshold(200_000)
     with _stopping_on_bad_input():
         files = workflow.config_settings.configfiles
         if len(files) > 1:

@@ -94,7 +94,7 @@ def check_map(
     expected = None
     if expectation:
         data, random = _expected(expectation, lmax)
-        expected = np.where(random > 100 * (data + floor), random, np.nan)
+        expected = np.where(random > 50 * (data + floor), random, np.nan)
     for row, name in enumerate(names):
         level = cl[row] + floor[row]
         if expected is None:
@@ -200,6 +200,8 @@ def _expected(recipe: Expectation, lmax: int) -> tuple[Array, Array]:
             spectra(resized(recipe.large_scales, min(lmax, lmax_of(recipe.large_scales)))),
         )
     )
-    # The mask carries the data's power some way up in multipole.
-    data = np.pad(np.pad(data, ((0, 0), (8, 0)), "edge"), ((0, 0), (0, lmax)))[:, : lmax + 1]
+    # The mask carries the data's power up in multipole, by a kernel with this envelope.
+    modes, distance = 2 * np.arange(lmax + 1) + 1, np.arange(1 - data.shape[1], lmax + 1)
+    kernel = 1 / (20 + 20 * (distance / 9.2) ** 6)
+    data = np.array([np.convolve(kernel, row * modes[: len(row)], "valid") for row in data]) / modes
     return data, random * np.average(strength**2, axis=1, weights=mask)[: len(random), None]
