@@ -46,7 +46,7 @@ def small_suite(channels=2, **more):
 
 def test_twenty_kills_lose_nothing():
     Path("small.yaml").write_text("extends: mock\nmock_nside: 16\nmodel_nside: 32\n")
-    suite = small_suite(16, dataset="small.yaml", skies=["dust+s6"], seeds=[0, 1, 2])
+    suite = small_suite(16, dataset="small.yaml", skies=["dust+s6"], seeds=list(range(6)))
     build(**suite, folders={"results": "calm", "work": "calm-work"})
     write_suite(**suite)
 
@@ -75,7 +75,7 @@ def test_twenty_kills_lose_nothing():
                 os.killpg(run.pid, signal.SIGKILL)
 
     assert manifest() == manifest(results="calm")
-    assert "48 maps checked, 0 faults" in skyloom("verify", "results/t")
+    assert "96 maps checked, 0 faults" in skyloom("verify", "results/t")
     assert not list(Path("results").rglob("*.partial"))
 
 
