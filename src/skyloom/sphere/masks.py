@@ -36,6 +36,11 @@ def gaussian_taper(distance: Array, fwhm: float) -> Array:
     return -np.expm1(-0.5 * (distance * FWHM_PER_SIGMA / fwhm) ** 2)
 
 
+def cosine_ramp(position: Array) -> Array:
+    """0 up to position 0, 1 from position 1, and smooth between."""
+    return np.sin(np.pi / 2 * np.clip(position, 0, 1)) ** 2
+
+
 def discs(nside: int, centres: Array, radius: float, taper: float) -> Iterator[Disc]:
     """Discs about unit vectors, each tapered inward from its rim by a Gaussian of FWHM `taper`."""
     grid = healpix(nside)

@@ -138,14 +138,12 @@ class Graph:
     def key(self, rule: str, settings: Any) -> str:
         return digest([self.code(rule), settings])
 
-    def intermediate(
-        self, rule: str, label: str, settings: dict[str, Any], cost: Cost, **context: Any
-    ) -> Step:
-        """A step whose folder is named by its key. `context` is told to the job, but not keyed."""
+    def intermediate(self, rule: str, label: str, settings: dict[str, Any], cost: Cost) -> Step:
+        """A step whose folder is named by its key."""
         key = self.key(rule, settings)
         name = f"{re.sub(r'[^A-Za-z0-9_+]+', '-', label)[:60].strip('-')}-{key}".lstrip("-")
         about = self.places.work / rule / name / ABOUT
-        return self.steps.get(name) or self._add(rule, name, key, about, settings | context, cost)
+        return self.steps.get(name) or self._add(rule, name, key, about, settings, cost)
 
     def finished(self, rule: str, name: str, sources: Any) -> Step:
         """An intermediate that an earlier run left, which draws on at least `sources`."""

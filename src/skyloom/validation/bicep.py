@@ -11,6 +11,7 @@ from skyloom.emission.units import rj_per_cmb
 from skyloom.sphere.alm import apply_window, d_ell_factor
 from skyloom.sphere.gaussian import draw_alm
 from skyloom.sphere.grid import Array, directions
+from skyloom.sphere.masks import cosine_ramp
 from skyloom.sphere.rotation import rotate, rotation_matrix
 from skyloom.sphere.synthesis import synthesise
 from skyloom.validation.masks import binned, d_ell, masked_alm
@@ -54,9 +55,7 @@ class Field:
         offset = np.abs([np.arctan2(y, x), np.arcsin(z) - DECLINATION]) / HALF_WIDTHS[:, None]
 
         def window(flat: float, end: float) -> Array:
-            return (np.sin(np.pi / 2 * np.clip((end - offset) / (end - flat), 0, 1)) ** 2).prod(
-                axis=0
-            )
+            return cosine_ramp((end - offset) / (end - flat)).prod(axis=0)
 
         return window(0.3, 1), window(1.15, 1.6)
 
@@ -69,7 +68,7 @@ class Field:
         (field, surround), ell = self.windows, np.arange(self.lmax + 1.0)
         alm = self._alm(polarisation, surround) * np.sqrt(np.mean(surround**2))
         # A sharp end would make the scalar ring, as it weighs small scales most.
-        apply_window(alm, np.sin(np.pi / 2 * np.clip((1 - ell / self.lmax) / 0.15, 0, 1)) ** 2)
+        apply_window(alm, cosine_ramp((1 - ell / self.lmax) / 0.15))
         if self.observe:
             seen = self.observe(
                 synthesise(rotate(alm, "galactic", "equatorial"), self.observed_nside)

@@ -8,7 +8,7 @@ from ducc0 import sht
 from skyloom.sphere.alm import cross_spectra, d_ell_factor, lmax_of
 from skyloom.sphere.analysis import filtered
 from skyloom.sphere.grid import Array, directions, nside_of, rings, spin_parts
-from skyloom.sphere.masks import distance_to_cut, gaussian_taper
+from skyloom.sphere.masks import cosine_ramp, distance_to_cut, gaussian_taper
 from skyloom.sphere.windows import smoothing_window
 
 DUST_PERCENTS, DUST_TAPER, DUST_SMOOTHING = (20, 40, 60, 70, 80), np.radians(2), np.radians(10)
@@ -39,7 +39,7 @@ def faintest_synchrotron(stokes: Array, percent: int) -> Array:
     smooth = filtered(np.hypot(*stokes[1:])[None], smoothing_window(SYNCHROTRON_SMOOTHING))[0]
     smooth[np.abs(directions(nside_of(stokes))[:, 2]) < np.sin(cut)] = smooth.max() + 1
     distance = distance_to_cut(smooth <= np.percentile(smooth, percent))
-    return np.sin(np.pi / 2 * np.minimum(distance / taper, 1)) ** 2
+    return cosine_ramp(distance / taper)
 
 
 def masked_alm(maps: Array, mask: Array, lmax: int, *, threads: int = 1) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 
 from skyloom.sphere.analysis import filtered
 from skyloom.sphere.grid import Array, directions, nside_of
-from skyloom.sphere.masks import disc_alm, discs
+from skyloom.sphere.masks import cosine_ramp, disc_alm, discs
 from skyloom.validation.masks import binned, d_ell
 
 RADIUS, TAPER, LATITUDE = np.radians([11.3, 2, 30])  # 400 square degrees
@@ -32,5 +32,5 @@ def without_large_scales(maps: Array, *, threads: int = 1) -> Array:
     With them, as in the paper, the power law for which R should be 1.83 gives 2.5.
     """
     ell = np.arange(LOW_EDGES[0] + 1)
-    window = np.sin(np.pi / 2 * np.clip((LOW_EDGES[0] - ell) / 20, 0, 1)) ** 2
+    window = cosine_ramp((LOW_EDGES[0] - ell) / 20)
     return maps - filtered(maps, window, threads=threads)
