@@ -12,7 +12,7 @@ from helpers import build, own_sky, read, relative_rms, skyloom, with_hook, writ
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skyloom.engine.batches import Machine, form_batches
+from skyloom.engine.batches import form_batches
 from skyloom.engine.costs import Cost
 from skyloom.engine.specs import Spec
 from skyloom.engine.steps import Step
@@ -161,7 +161,7 @@ class Some(Spec):
 )
 def test_every_step_is_in_one_batch_that_fits_the_queue(costs, cores, is_cluster, limit):
     steps = [Step(Some(), f"s{n}", "", Cost(*cost), None, {}) for n, cost in enumerate(costs)]
-    batches = form_batches(steps, Machine(cores, is_cluster, limit))
+    batches = form_batches(steps, cores, limit if is_cluster else float("inf"))
     assert sorted(step.name for batch in batches for step in batch.steps) == sorted(
         s.name for s in steps
     )

@@ -12,7 +12,7 @@ from helpers import build, manifest, own_sky, save_map, write_spectra, write_sui
 from PIL import Image
 
 from skyloom.engine.receipts import Receipt
-from skyloom.io.manifest import read_manifest
+from skyloom.io.manifest import manifest_rows
 from skyloom.suite import make_plan, open_project
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -63,7 +63,7 @@ def test_the_manifest_gives_r_for_each_map_with_one_cmb():
 
 
 def test_an_earlier_manifest_reads_with_empty_columns():
-    rows = read_manifest(Path(__file__).parents[1] / "stored/format1/results/t/manifest.csv")
+    rows = list(manifest_rows(Path(__file__).parents[1] / "stored/format1/results/t/manifest.csv"))
     assert {(row["r"], row["warnings"]) for row in rows} == {("", "")}
 
 

@@ -15,10 +15,8 @@ MAX_PATH = 4096
 
 def check_owner(project: Project) -> None:
     """Raise an error if the folder of results belongs to another suite file."""
-    if project.is_stored:
-        return
     record = _record(project)
-    if not record.exists():
+    if project.is_stored or not record.exists():
         return
     recorded = record.read_text(encoding="utf-8", errors="replace").rstrip("\n")
     if not recorded.isprintable() or len(recorded) > MAX_PATH:
@@ -26,9 +24,15 @@ def check_owner(project: Project) -> None:
             f"{record} is damaged. It records which suite file writes to this results folder; "
             f"delete it to use the folder for {project.path}"
         )
-    if recorded != _name_of(project) and _still_claims(recorded, project):
+    if recorded.startswith(SHIPPED):
+        owner = CONFIG / "suites" / f"{recorded.removeprefix(SHIPPED)}.yaml"
+        shown = f"the {recorded}"
+    else:
+        owner = (project.places.results.resolve() / recorded).resolve()
+        shown = os.path.relpath(owner)
+    if recorded != _name_of(project) and _still_claims(owner, project):
         raise InputError(
-            f"{project.places.results} holds the results of {_shown(recorded, project)}; give "
+            f"{project.places.results} holds the results of {shown}; give "
             f"{project.path} another 'name', or delete {record} to reuse the folder"
         )
 
@@ -51,21 +55,8 @@ def _name_of(project: Project) -> str:
     return os.path.relpath(path, project.places.results.resolve())
 
 
-def _path_of(recorded: str, project: Project) -> Path:
-    if recorded.startswith(SHIPPED):
-        return CONFIG / "suites" / f"{recorded.removeprefix(SHIPPED)}.yaml"
-    return (project.places.results.resolve() / recorded).resolve()
-
-
-def _shown(recorded: str, project: Project) -> str:
-    if recorded.startswith(SHIPPED):
-        return f"the {recorded}"
-    return os.path.relpath(_path_of(recorded, project))
-
-
-def _still_claims(recorded: str, project: Project) -> bool:
+def _still_claims(path: Path, project: Project) -> bool:
     """Whether the recorded suite file still exists and still has the same name."""
-    path = _path_of(recorded, project)
     if not path.is_file():
         return False
     try:

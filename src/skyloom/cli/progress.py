@@ -5,6 +5,7 @@ import shutil
 import sys
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,7 @@ from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 from tqdm import tqdm
 
-# Attributes of the records that skyloom logs itself.
-IS_OWN = "skyloom_is_own"
+# The records that skyloom logs itself have this attribute, with the work of any jobs that start.
 WORK = "skyloom_work"
 BAR = "{percentage:3.0f}%|{bar:20}| {elapsed}<{remaining}  {desc}"
 PREAMBLE = ("Assuming unrestricted", "Building DAG")
@@ -36,15 +36,6 @@ class Work:
     progress: Path
     """The file to which the job adds a line for each step that it finishes."""
     steps_done: int = 0
-    bytes_read: int = 0
-
-    def update(self) -> None:
-        """Count the steps that the job has finished since the last call."""
-        if self.progress.exists():
-            with self.progress.open("rb") as file:
-                file.seek(self.bytes_read)
-                self.steps_done = min(self.steps, self.steps_done + file.read().count(b"\n"))
-                self.bytes_read = file.tell()
 
 
 class Progress:
@@ -83,7 +74,8 @@ class Progress:
     def _follow(self) -> None:
         while not self._is_closed.wait(POLL_SECONDS):
             for work in list(self.running.values()):
-                work.update()
+                with suppress(FileNotFoundError):
+                    work.steps_done = min(work.steps, work.progress.read_bytes().count(b"\n"))
             self._show()
 
     def _show(self) -> None:
@@ -132,8 +124,8 @@ class LogHandler(LogHandlerBase):
     def emit(self, record: Any) -> None:
         event = getattr(record, "event", None)
         message = record.getMessage()
-        if hasattr(record, IS_OWN):
-            self._say(message, getattr(record, WORK, None))
+        if hasattr(record, WORK):
+            self._say(message, getattr(record, WORK))
         elif ON_INTERRUPT in message:
             self.is_interrupted = True
         elif event == LogEvent.WORKFLOW_STARTED:
@@ -172,7 +164,7 @@ class LogHandler(LogHandlerBase):
         self.errors = []
         super().close()
 
-    def _say(self, message: str, work: dict[int, Work] | None) -> None:
+    def _say(self, message: str, work: dict[int, Work]) -> None:
         self._end_progress()
         _write(message)
         if work:

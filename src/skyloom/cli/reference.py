@@ -13,7 +13,7 @@ from skyloom.engine.ownership import files_under
 from skyloom.errors import InputError
 from skyloom.io.digests import short_digest
 from skyloom.io.downloads.cache import Download, fetch
-from skyloom.io.manifest import read_manifest
+from skyloom.io.manifest import manifest_rows
 from skyloom.io.maps.finished_maps import FinishedMap, read_finished_map
 from skyloom.settings.catalogue import COORDSYS, MANIFEST
 from skyloom.settings.project import cache_folder
@@ -111,7 +111,7 @@ def _by_manifest(folder: Path, rows: Sequence[Row]) -> dict[str, Path]:
 
     theirs = {
         identity(row): folder / manifest_path(row["path"])
-        for row in read_manifest(folder / MANIFEST)
+        for row in manifest_rows(folder / MANIFEST)
     }
     return {row["path"]: theirs[identity(row)] for row in rows if identity(row) in theirs}
 

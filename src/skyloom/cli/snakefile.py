@@ -25,7 +25,8 @@ def open_jobs(workflow: Any, rules: Any, config: Mapping[str, Any]) -> RuleJobs:
     if (id(workflow), module) not in _opened:
         with internals.without_tracebacks():
             internals.check_module(workflow)
-            if internals.is_main_process(workflow):
+            # Another Snakemake wraps each cluster job, and each of a user's `run:` blocks.
+            if workflow.is_main_process:
                 jobs = _planned_jobs(workflow, rules, config, module)
             else:
                 jobs = _cluster_jobs(workflow, module)

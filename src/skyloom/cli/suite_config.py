@@ -30,7 +30,7 @@ def configured_project(workflow: Any, config: Mapping[str, Any]) -> Project:
         changes = {key: value for key, value in config.items() if loaded.get(key) != value}
         return open_project(path, _without_blanks(changes))
 
-    snakefile = internals.main_snakefile(workflow)
+    snakefile = Path(workflow.main_snakefile)
     if snakefile.resolve().parent in (WORKFLOW, PACKAGE / "workflow"):
         return open_project(os.environ.get(SUITE_VARIABLE, "demo"), _without_blanks(config))
     if not config:

@@ -10,7 +10,7 @@ from typing import Any
 from snakemake.logging import logger
 
 from skyloom.cli.launch import collect_garbage_rarely
-from skyloom.cli.progress import IS_OWN, WORK, Work
+from skyloom.cli.progress import WORK, Work
 from skyloom.cli.run import Run
 from skyloom.engine.batches import Batch
 from skyloom.engine.job_files import PROCESS_VARIABLE, job_file_path, progress_path
@@ -108,9 +108,9 @@ class SuiteRun:
             work[number] = Work(batch.label, batch.cpu_seconds, len(batch.steps), progress)
         steps = sum(len(batch.steps) for batch in batches.values())
         opening = f"Suite {self.run.project.suite.name}: {steps} steps in {len(work)} jobs"
-        logger.info(opening, extra={IS_OWN: True, WORK: work})
+        logger.info(opening, extra={WORK: work})
 
 
 def _say(*lines: str) -> None:
     for line in lines:
-        logger.info(line, extra={IS_OWN: True})
+        logger.info(line, extra={WORK: {}})

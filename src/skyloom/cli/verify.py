@@ -14,7 +14,7 @@ from skyloom.engine.places import RECEIPTS
 from skyloom.engine.receipts import Receipt
 from skyloom.errors import InputError
 from skyloom.io.digests import file_digest
-from skyloom.io.manifest import read_manifest
+from skyloom.io.manifest import manifest_rows
 from skyloom.io.maps.cards import FITS_BLOCK, data_bytes, printable, read_written
 from skyloom.io.maps.finished_maps import FinishedMap, read_finished_map
 from skyloom.settings.catalogue import COORDSYS, MANIFEST, REPORT
@@ -31,7 +31,7 @@ def verify(
     `place` is the folder or the address of a reference, and `tolerance` limits the relative
     differences from it. If there are `patterns`, only the maps that match one are checked.
     """
-    rows = _chosen(read_manifest(folder / MANIFEST), patterns)
+    rows = _chosen(list(manifest_rows(folder / MANIFEST)), patterns)
     reference = Reference(str(place), rows, bool(patterns)) if place else None
     if reference and reference.is_published:
         held = list(filter(reference.has, rows))

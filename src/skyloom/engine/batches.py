@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from math import ceil, log2
+from math import ceil, isinf, log2
 
 from skyloom.engine.costs import START_SECONDS, Cost
 from skyloom.engine.steps import Step
@@ -55,58 +55,46 @@ class Batch:
         return MINIMUM_MINUTES + TIME_MARGIN * seconds / 60
 
 
-@dataclass(frozen=True)
-class Machine:
-    """The limits within which batches are formed."""
-
-    cores: int
-    """The cores that the run may use, or on a cluster that one job may use."""
-    is_cluster: bool
-    time_limit: float
-    """The longest job that the queue takes, in minutes."""
-
-    @property
-    def longest_seconds(self) -> float:
-        """The most work that fits in the time limit, with its margin."""
-        return 60 * (self.time_limit - MINIMUM_MINUTES) / TIME_MARGIN if self.is_cluster else 1e99
-
-
-def alone(step: Step) -> Batch:
-    """Make a batch of one step."""
-    return Batch(step.name, [step])
-
-
-def form_batches(steps: Sequence[Step], machine: Machine) -> list[Batch]:
+def form_batches(steps: Sequence[Step], cores: int, time_limit: float) -> list[Batch]:
     """Group the steps that have the same rule and a similar size, keeping their order.
 
     No rule depends on itself, however indirectly, so no batch can wait for itself.
+
+    Parameters
+    ----------
+    cores
+        The cores that the run may use, or on a cluster that one job may use.
+    time_limit
+        The longest job that the queue takes, in minutes. It is infinite for a local run.
     """
     groups: dict[tuple[str, int, int], list[Step]] = {}
     for step in steps:
         groups.setdefault((step.rule, *_size_class(step.cost)), []).append(step)
-    seconds = {step: step.cost.wall_seconds(machine.cores) for step in steps}
+    seconds = {step: step.cost.wall_seconds(cores) for step in steps}
     total = sum(seconds.values())
-    longest = min(machine.longest_seconds, max(SHORT_SECONDS, total / BATCHES))
+    most_that_fits = 60 * (time_limit - MINIMUM_MINUTES) / TIME_MARGIN
+    longest = min(most_that_fits, max(SHORT_SECONDS, total / BATCHES))
 
     batches: list[Batch] = []
     for group in groups.values():
         group.sort(key=lambda step: step.spec.shared_work())
         times = [seconds[step] for step in group]
-        count = _batch_count(group, sum(times), longest, machine)
-        for part in _split(group, times, count, machine.longest_seconds):
-            name = f"{part[0].rule}-{len(batches) + 1}"
-            batches.append(Batch(name, part) if len(part) > 1 else alone(part[0]))
+        count = max(ceil(sum(times) / longest), ceil(len(group) / MAX_STEPS))
+        if isinf(time_limit):
+            count = _count_to_fill_cores(group, sum(times), count, cores)
+        for part in _split(group, times, count, most_that_fits):
+            batches.append(Batch(f"{part[0].rule}-{len(batches) + 1}", part))
     return batches
 
 
-def check_time_limit(steps: Iterable[Step], machine: Machine) -> None:
+def check_time_limit(steps: Iterable[Step], cores: int, time_limit: float) -> None:
     """Refuse a step that is expected to take longer than a cluster's queue allows."""
-    for step in steps if machine.is_cluster else ():
-        minutes = step.cost.wall_seconds(machine.cores) / 60
-        if minutes > machine.time_limit:
+    for step in steps:
+        minutes = step.cost.wall_seconds(cores) / 60
+        if minutes > time_limit:
             raise InputError(
                 f"the {step.rule} job for {step.label} takes about {minutes:.0f} minutes, but the "
-                f"time limit is {machine.time_limit:g}; raise it with --time-limit"
+                f"time limit is {time_limit:g}; raise it with --time-limit"
             )
 
 
@@ -116,11 +104,8 @@ def _size_class(cost: Cost) -> tuple[int, int]:
     return ceil(log2(cost.threads) / 2), ceil(log2(max(cost.memory_mb, SMALL_MB) / SMALL_MB))
 
 
-def _batch_count(steps: Sequence[Step], seconds: float, longest: float, machine: Machine) -> int:
-    count = max(ceil(seconds / longest), ceil(len(steps) / MAX_STEPS), 1)
-    if machine.is_cluster:
-        return count
-    at_once = max(1, machine.cores // max(step.cost.threads for step in steps))
+def _count_to_fill_cores(steps: Sequence[Step], seconds: float, count: int, cores: int) -> int:
+    at_once = max(1, cores // max(step.cost.threads for step in steps))
     if count > 1:
         return at_once * ceil(count / at_once)
     # Another process is worthwhile only if its work takes longer than starting it.

@@ -27,7 +27,7 @@ class Graph:
 
     def __init__(self, places: Places, codes: dict[str, str] | None = None) -> None:
         self.places = places
-        self.facts = FileFacts(places.file_facts)
+        self.facts = FileFacts(places.work / "digests" / "facts.json")
         self._fingerprints = Fingerprints(self.facts, codes)
         self.keys = Keys(self._fingerprints)
         self.steps: dict[str, Step] = {}

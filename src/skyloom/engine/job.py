@@ -139,7 +139,10 @@ class Jobs(Generic[S]):
         if self._job_file:
             check_run_is_alive(self._job_file)
         if step.is_result:
-            _put_in_place(job, step)
+            # The receipt goes first, so that after a kill the result is not taken for a user's.
+            receipt.write(step.receipt_path)
+            job.output.replace(step.path)
+            receipt.signature = signature(step.path)
         receipt.write(step.receipt_path)
         if self._job_file:
             record_finished(self._job_file, step.name, receipt.findings)
@@ -190,13 +193,6 @@ def _inherited_receipt(step: Step, files: Files, read: Callable[[Stored], Receip
 def _check_inputs(step: Step) -> None:
     for file in step.inputs:
         file.check_unchanged()
-
-
-def _put_in_place(job: Job, step: Step) -> None:
-    # A receipt is written first, so that after a kill the result is not taken for a user's file.
-    job.receipt.write(step.receipt_path)
-    job.output.replace(step.path)
-    job.receipt.signature = signature(step.path)
 
 
 def _peak_memory_mb() -> float:

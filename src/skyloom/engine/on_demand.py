@@ -30,9 +30,11 @@ def provide(graph: Graph, part: object, threads: int) -> None:
     graph.look_again()
     _mark_as_used(graph, wanted)
     steps = graph.pending(wanted)
+    if not steps:
+        return
     needed_mb = sum(step.cost.disk_mb for step in steps)
     check_room([Need("intermediate files", needed_mb, graph.places.work, "SKYLOOM_CACHE")])
-    for step in _with_progress(steps) if steps else ():
+    for step in _with_progress(steps):
         if step.places.work != graph.places.work:
             raise InputError(
                 f"{step.path} has been removed since the sky was loaded; load it again"
@@ -41,10 +43,9 @@ def provide(graph: Graph, part: object, threads: int) -> None:
         with _lock_folder(step.path):
             if not graph.is_intact_now(step):
                 step.spec.run_batch(Jobs([step], threads, graph.places.log_of(step.rule)))
-    if steps:
-        graph.facts.save()
-        _mark_as_used(graph, wanted)
-        trim(graph.places.work, _cache_limit_gb())
+    graph.facts.save()
+    _mark_as_used(graph, wanted)
+    trim(graph.places.work, _cache_limit_gb())
 
 
 def trim(work: Path, limit_gb: float) -> None:

@@ -40,10 +40,6 @@ class Places:
         """The folder for the job files of the run that holds the lock."""
         return self.work / "runs"
 
-    @property
-    def file_facts(self) -> Path:
-        return self.work / "digests" / "facts.json"
-
     def receipt_of(self, result: str) -> Path:
         """The path of a result's receipt."""
         return self.receipts / f"{result}.json"

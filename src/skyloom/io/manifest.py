@@ -83,10 +83,6 @@ def print_csv(file: TextIO, columns: Sequence[str], rows: Iterable[Mapping[str, 
     writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
 
 
-def read_manifest(path: Path) -> list[dict[str, str]]:
-    return list(manifest_rows(path))
-
-
 def manifest_rows(path: Path) -> Iterator[dict[str, str]]:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:

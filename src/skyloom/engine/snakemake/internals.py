@@ -1,8 +1,8 @@
 """Everything that skyloom needs from Snakemake's internals.
 
-Other modules use only Snakemake's logger and its plugin interface, `workflow.cores`, and what a
-Snakefile can write: `rules`, `ancient`, `report` and `unpack`. They pass the workflow, and its
-rules, to the functions here.
+Other modules use only Snakemake's logger and its plugin interface, the workflow's `cores`,
+`main_snakefile` and `is_main_process`, and what a Snakefile can write: `rules`, `ancient`, `report`
+and `unpack`. They pass the workflow, and its rules, to the functions here.
 
 Ten methods are wrapped, each for the reason that its function gives:
 
@@ -23,6 +23,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -78,17 +79,15 @@ def before_jobs_start(workflow: Any, owns: Owns, action: Callable[[set[str]], No
     """
 
     def register_running(original: Any, jobs: set[Any]) -> None:
+        if not runs_jobs(workflow):
+            return original(jobs)
         with without_tracebacks():
             if any(owns(each.rule) for job in jobs if job.is_group() for each in job.jobs):
                 raise InputError("skyloom batches its own jobs, so its rules cannot be in groups")
             action({job.wildcards.step for job in jobs if _is_own(job, owns)})
-        original(jobs)
+        return original(jobs)
 
-    def wrap() -> None:
-        if runs_jobs(workflow):
-            _wrap(workflow.dag, register_running)
-
-    _for_each_dag(workflow, wrap)
+    _wrap_for_each_dag(workflow, "dag", register_running)
 
 
 def replace_shell(workflow: Any, owns: Owns, run: Callable[[list[str], str], bool]) -> None:
@@ -119,7 +118,7 @@ def leave_to_user(workflow: Any, owns: Owns, is_unplanned: Callable[[str], bool]
         theirs = {rule for rule in rules if not owns(rule)}
         return theirs if is_unplanned(path) and (theirs or Path(path).exists()) else rules
 
-    _for_each_dag(workflow, lambda: _wrap(workflow.dag.output_index, match_producers))
+    _wrap_for_each_dag(workflow, "dag.output_index", match_producers)
 
 
 def leave_bookkeeping_to_receipts(workflow: Any, owns: Owns) -> None:
@@ -149,11 +148,8 @@ def leave_bookkeeping_to_receipts(workflow: Any, owns: Owns) -> None:
             options.update(no_touch=True, check_output_mtime=False)
         await original(job, **options)
 
-    def wrap() -> None:
-        _wrap(workflow.persistence, started, finished, incomplete, has_metadata)
-        _wrap(workflow.dag, check_and_touch_output)
-
-    _for_each_dag(workflow, wrap)
+    _wrap_for_each_dag(workflow, "persistence", started, finished, incomplete, has_metadata)
+    _wrap_for_each_dag(workflow, "dag", check_and_touch_output)
 
 
 def module_name(workflow: Any) -> str:
@@ -182,22 +178,12 @@ def config_files(workflow: Any, config: Any) -> dict[str, Any]:
     return {os.path.relpath(file): load_configfile(file) for file in workflow.configfiles}
 
 
-def main_snakefile(workflow: Any) -> Path:
-    """The path of the top-level Snakefile."""
-    return Path(workflow.main_snakefile)
-
-
 def refuse_unsupported_options(workflow: Any) -> None:
     """Raise an error for the options that cannot work with content keys and job files."""
     if workflow.touch:
         raise InputError("--touch is not supported: skyloom compares file contents, not times")
     if workflow.remote_execution_settings.immediate_submit:
         raise InputError("--immediate-submit is not supported: jobs need the main process running")
-
-
-def is_main_process(workflow: Any) -> bool:
-    """False for the Snakemake that wraps a cluster job, or a user's `run:` block."""
-    return workflow.is_main_process
 
 
 def is_run(workflow: Any) -> bool:
@@ -300,12 +286,12 @@ def _wrap(owner: Any, *wrappers: Callable[..., Any]) -> None:
         setattr(owner, wrapper.__name__, partial(wrapper, getattr(owner, wrapper.__name__)))
 
 
-def _for_each_dag(workflow: Any, action: Callable[[], None]) -> None:
-    """Call `action` whenever Snakemake has made a new, empty graph and its store of records."""
+def _wrap_for_each_dag(workflow: Any, part: str, *wrappers: Callable[..., Any]) -> None:
+    """Wrap the methods of an attribute of the workflow that Snakemake renews with each graph."""
 
     def _prepare_dag(original: Any, *arguments: Any, **options: Any) -> None:
         original(*arguments, **options)
-        action()
+        _wrap(attrgetter(part)(workflow), *wrappers)
 
     _wrap(workflow, _prepare_dag)
 

@@ -9,12 +9,13 @@ one job with one empty output file. The second graph is the one that runs.
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from functools import cache, cached_property
+from math import inf
 from pathlib import Path
 from typing import Any
 
 from snakemake.io import ancient
 
-from skyloom.engine.batches import Batch, Machine, alone, check_time_limit, form_batches
+from skyloom.engine.batches import Batch, check_time_limit, form_batches
 from skyloom.engine.graph import Graph
 from skyloom.engine.job_files import done_path
 from skyloom.engine.places import INPUTS, RECEIPTS, WORKFLOW
@@ -64,15 +65,16 @@ class PlannedJobs(RuleJobs):
 
         pending = self.graph.pending([*by_path, *self._targets], self._forced)
         is_cluster = internals.is_for_cluster(self.workflow)
-        machine = Machine(self.workflow.cores or 1, is_cluster, self.time_limit)
-        check_time_limit(pending, machine)
+        cores = self.workflow.cores or 1
+        if is_cluster:
+            check_time_limit(pending, cores, self.time_limit)
 
         separate = set(by_path)
         is_named = cache(lambda rule: internals.is_named_in_options(self.workflow, rule))
         free = [s for s in pending if s not in separate and not is_named(self._rule_of(s))]
         self._batches = {}
         self._done_file_of = {}
-        for batch in form_batches(free, machine):
+        for batch in form_batches(free, cores, self.time_limit if is_cluster else inf):
             if len(batch.steps) == 1:
                 continue
             if is_cluster and internals.is_local(self.workflow, self._rule_of(batch.steps[0])):
@@ -98,7 +100,7 @@ class PlannedJobs(RuleJobs):
         return [step.name for step in self.graph.steps.values() if step.rule == rule]
 
     def batch(self, name: str) -> Batch:
-        return self._batches.get(name) or alone(self._step(name))
+        return self._batches.get(name) or Batch(name, [self._step(name)])
 
     def all(self, *names: str) -> Callable[[Any], list[str]]:
         return lambda wildcards: self._ask_for(self._steps_of(names))

@@ -41,6 +41,7 @@ class RuleJobs:
         self.done = str(done_path(run_folder, "{step}"))
         self.log = f"{places.logs}/{{step}}.log"
         self._read = cache(read_job_file)
+        self.time_limit = _time_limit()
 
     def makes(self, rule: str, in_report: bool = False) -> dict[str, Any]:
         """The outputs of a rule, as its job declares them.
@@ -114,17 +115,6 @@ class RuleJobs:
         """The memory that the jobs of a local run share."""
         return internals.memory_limit(self.workflow) or machine_memory_mb()
 
-    @cached_property
-    def time_limit(self) -> int:
-        """The longest job that the queue takes, in minutes."""
-        text = os.environ.get(TIME_LIMIT_VARIABLE) or DEFAULT_TIME_LIMIT
-        if not text.isdecimal() or int(text) <= MINIMUM_MINUTES:
-            raise InputError(
-                f"--time-limit must be a whole number of minutes above {MINIMUM_MINUTES}, not "
-                f"{text!r}"
-            )
-        return int(text)
-
     def command(self, wildcards: Any) -> list[str]:
         """The words that start a job, except for its threads."""
         rule = self.batch(wildcards.step).rule
@@ -146,3 +136,13 @@ class RuleJobs:
         """The time in minutes. It doubles at each retry, up to the queue's limit."""
         minutes = self.batch(wildcards.step).minutes(threads) * 2 ** (attempt - 1)
         return min(ceil(minutes), self.time_limit)
+
+
+def _time_limit() -> int:
+    """The longest job that the queue takes, in minutes."""
+    text = os.environ.get(TIME_LIMIT_VARIABLE) or DEFAULT_TIME_LIMIT
+    if not text.isdecimal() or int(text) <= MINIMUM_MINUTES:
+        raise InputError(
+            f"--time-limit must be a whole number of minutes above {MINIMUM_MINUTES}, not {text!r}"
+        )
+    return int(text)
