@@ -60,6 +60,21 @@ def test_spellings_give_the_same_maps(text):
     assert list(keys(text)) == ["maps/x/dust/030.fits", "maps/x/dust/no.fits"]
 
 
+def test_the_keys_of_a_gaussian_field_may_be_in_upper_case():
+    field = CLEAN.replace("dust.fits", "{ee: 2, bb: 1, alpha_ee: -0.4, alpha_bb: -0.2}")
+    assert keys(field.replace("ee:", "EE:").replace("bb:", "BB:")) == keys(field)
+
+
+@pytest.mark.parametrize("spelling", [str.lower, str.upper])
+def test_a_dataset_inherits_whatever_the_case_of_its_keys(spelling):
+    Path("own.yaml").write_text(spelling("extends: archive\ndust: {frequency: 545}\n"))
+    Path("suite.yaml").write_text(CLEAN + "dataset: own.yaml\n")
+    own = open_project("suite.yaml").dataset
+    base = open_project("suite.yaml", {"dataset": "archive"}).dataset
+    assert own.dust == base.dust.model_copy(update={"frequency": 545})
+    assert own.synchrotron == base.synchrotron
+
+
 def test_paths_are_relative_to_the_suite_file():
     Path("sub").mkdir()
     moved = CLEAN.replace("table.csv", "../table.csv").replace("dust.fits", "../dust.fits")

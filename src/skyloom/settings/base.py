@@ -90,7 +90,7 @@ class Settings(BaseModel):
             content = cls.from_text(content)
         if not isinstance(content, dict):
             return content
-        content = cls.expanded({str(key).lower(): value for key, value in content.items()})
+        content = cls.expanded(lower_keys(content))
         for key in content:
             if key not in cls.model_fields and cls.model_config["extra"] != "allow":
                 raise ValueError(unknown("key", key, cls.model_fields))
@@ -137,12 +137,17 @@ class StudySettings(Settings):
         return []
 
 
+def lower_keys(content: dict[Any, Any]) -> dict[str, Any]:
+    """Return a mapping with its keys in lower case, since the user may write them in any."""
+    return {str(key).lower(): value for key, value in content.items()}
+
+
 def _place(content: Any, location: tuple[int | str, ...], is_missing: bool) -> str:
     """Return the path to a value as the user wrote it, without pydantic's names for types."""
     place = ""
     for key in location:
         if isinstance(content, dict):
-            content = {str(name).lower(): value for name, value in content.items()}
+            content = lower_keys(content)
         if isinstance(content, dict) and str(key).lower() in content:
             place += f".{key}"
             content = content[str(key).lower()]

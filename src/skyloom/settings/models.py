@@ -32,6 +32,7 @@ from skyloom.settings.base import (
     Settings,
     TableFile,
     in_units,
+    lower_keys,
 )
 from skyloom.smallscales.tables import FieldName
 
@@ -83,7 +84,7 @@ def _map_source(value: Any) -> Any:
     if isinstance(value, list):
         return [MapFile.model_validate(each) for each in value]
     for kind in (GaussianField, Starlight, DatasetField):
-        if isinstance(value, dict) and value.keys() & kind.model_fields.keys():
+        if isinstance(value, dict) and lower_keys(value).keys() & kind.model_fields.keys():
             return kind.model_validate(value)
     return MapFile.model_validate(value) if isinstance(value, dict | str) else value
 
@@ -358,7 +359,7 @@ class Variant(Settings):
 
 def model_entry(content: Any) -> Any:
     """Validate one entry of a suite's `models`, as a variant or as the user's own."""
-    is_variant = isinstance(content, dict) and "extends" in map(str.lower, content)
+    is_variant = isinstance(content, dict) and "extends" in lower_keys(content)
     return (Variant if is_variant else UserModel).model_validate(content)
 
 

@@ -12,6 +12,7 @@ from platformdirs import user_cache_path
 from skyloom.engine.places import INPUTS, Places
 from skyloom.errors import InputError, unknown
 from skyloom.io.text import read_yaml
+from skyloom.settings.base import lower_keys
 from skyloom.settings.catalogue import CONFIG, MANIFEST, expand, find, shipped
 from skyloom.settings.datasets import Dataset
 from skyloom.settings.suite import Pixelization, Suite
@@ -151,17 +152,19 @@ def _read_dataset(path: Path, visited: tuple[Path, ...]) -> tuple[dict[str, Any]
     """Merge a dataset's keys one level deep over those it extends, and list the files read."""
     if path.resolve() in map(Path.resolve, visited):
         raise InputError(f"{path} extends itself")
-    content = read_yaml(path)
+    content = lower_keys(read_yaml(path))
     files = (*visited, path)
     if "extends" not in content:
         return content, files
     merged, files = _read_dataset(find("dataset", str(content["extends"]), path.parent), files)
     for key, value in content.items():
-        inherits = key in ("dust", "synchrotron", "released") and isinstance(value, dict)
-        inherited = merged.get(key, {}) if inherits else {}
-        if inherits and "polarisation" in map(str.lower, map(str, value)):
-            inherited = {name: inherited[name] for name in inherited if name not in SURVEY_KEYS}
-        merged[key] = inherited | value if inherits else value
+        inherited = merged.get(key) if key in ("dust", "synchrotron", "released") else None
+        if isinstance(inherited, dict) and isinstance(value, dict):
+            dropped = SURVEY_KEYS if "polarisation" in lower_keys(value) else ()
+            kept = {name: each for name, each in inherited.items() if name.lower() not in dropped}
+            merged[key] = kept | value
+        else:
+            merged[key] = value
     return merged, files
 
 
