@@ -15,8 +15,8 @@ from skyloom.engine.receipts import Receipt
 from skyloom.errors import InputError
 from skyloom.io.digests import file_digest
 from skyloom.io.manifest import manifest_rows
-from skyloom.io.maps.cards import FITS_BLOCK, data_bytes, printable, read_written
-from skyloom.io.maps.finished_maps import FinishedMap, read_finished_map
+from skyloom.io.maps.cards import printable
+from skyloom.io.maps.finished_maps import FinishedMap, mapped_hdus, read_finished_map
 from skyloom.settings.catalogue import COORDSYS, MANIFEST, REPORT
 from skyloom.sphere.grid import chunks
 
@@ -92,21 +92,14 @@ def _changed_results(folder: Path) -> Iterator[str]:
 def _is_sound(path: Path, row: Row) -> bool:
     """Check an unmodified map quickly. If this fails, the caller reads the map in full.
 
-    Every four bytes of such a file are a finite float, even those of headers and pixel numbers.
+    Every four bytes of its data are a finite float, even those of pixel numbers.
     """
-    with suppress(InputError, OSError, ValueError, KeyError), path.open("rb") as file:
-        words = np.memmap(file, ">f4", "r")
-        file.seek(0)
-        cards = {}
-        while file.tell() < words.nbytes:
-            header = read_written(file)
-            cards = {key: card.value for key, card in header.items()}
-            size = data_bytes(header)
-            file.seek(size + -size % FITS_BLOCK, 1)
+    with suppress(InputError, OSError, ValueError, KeyError):
+        headers, arrays = zip(*mapped_hdus(path), strict=True)
+        blocks = (each.ravel()[part] for each in arrays for part in chunks(each.size))
         return (
-            file.tell() == words.nbytes
-            and not any(_header_faults(row, cards))
-            and all(np.isfinite(words[part]).all() for part in chunks(len(words)))
+            not any(_header_faults(row, headers[-1]))
+            and all(np.isfinite(block).all() for block in blocks)
             and file_digest(path) == row["sha256"]
         )
     return False

@@ -130,13 +130,10 @@ def _likely_mistakes(project: Project) -> Iterator[str]:
         )
     for sky, names in project.skies.items():
         models = {name: project.models[name] for name in names}
-        for family in ("dust", "synchrotron"):
+        for family in ("dust", "synchrotron", "the CMB"):
             alike = [name for name, model in models.items() if _family(model) == family]
             if len(alike) > 1:
                 yield f"the sky {sky} includes {family} twice, as {' and '.join(alike)}"
-        cmbs = [name for name, model in models.items() if _is_cmb(model)]
-        if len(cmbs) > 1:
-            yield f"the sky {sky} includes the CMB twice, as {' and '.join(cmbs)}"
         tracers = [name for name, model in models.items() if model.origin in WEBSKY_TRACERS]
         if tracers and any(model.cmb and model.cmb.lensing == "map" for model in models.values()):
             yield (
@@ -146,11 +143,9 @@ def _likely_mistakes(project: Project) -> Iterator[str]:
 
 
 def _family(model: Model) -> str | None:
-    """Return dust or synchrotron for a preset. A user's own components may be meant to add up."""
+    """Name what a sky should have only once. A user's own foregrounds may be meant to add up."""
+    if model.generated == "cmb" or any(each.law == "cmb" for each in model.components):
+        return "the CMB"
     if model.origin in (None, "f1") or not model.components:
         return None
     return LAWS[model.components[0].law_name].family
-
-
-def _is_cmb(model: Model) -> bool:
-    return model.generated == "cmb" or any(each.law == "cmb" for each in model.components)

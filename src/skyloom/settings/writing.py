@@ -65,8 +65,7 @@ def as_yaml(content: Any) -> str:
 
 
 class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
+    """A dumper that puts `Quoted` text in quotes."""
 
 
 _Dumper.add_representer(

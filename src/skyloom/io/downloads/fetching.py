@@ -153,7 +153,7 @@ class _Attempts:
             host.has_answered |= isinstance(failure, Outage) and not failure.is_silent
             return False
         self.download.record_addresses()
-        self.partial.deliver(self.download.path)
+        self.partial.path.replace(self.download.path)
         return True
 
     def _transfer(self, url: str, host: Host) -> bool:

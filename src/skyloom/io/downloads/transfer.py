@@ -54,10 +54,6 @@ class Partial:
         self.path.touch()
         self._version_path.write_text(version)
 
-    def deliver(self, target: Path) -> None:
-        self.path.replace(target)
-        self._version_path.unlink(missing_ok=True)
-
     def remove(self) -> None:
         self._version_path.unlink(missing_ok=True)
         self.path.unlink(missing_ok=True)

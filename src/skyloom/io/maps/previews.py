@@ -1,28 +1,25 @@
 """Making a small picture of a finished map, while reading little of its file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from ducc0.healpix import Healpix_Base
 
 from skyloom.instrument.coverage import CarImage
 from skyloom.instrument.preview import Preview, observed_preview, preview
-from skyloom.io.maps.cards import FITS_BLOCK, data_bytes, read_written
+from skyloom.io.maps.finished_maps import Hdu, mapped_hdus
 from skyloom.io.maps.fits_tables import open_fits
 from skyloom.sphere.alm import apply_window, orders
-from skyloom.sphere.grid import UNSEEN, Array
+from skyloom.sphere.grid import UNSEEN, Array, healpix
 from skyloom.sphere.synthesis import synthesise
 from skyloom.sphere.windows import Taper
 
 ALM_NSIDE = 64
-Table = tuple[dict[str, str], Array]
-"""A header, and its table as floats of shape (rows, columns, values in a cell)."""
 
 
 def read_preview(path: Path) -> Preview:
     """Sample I, Q and U of a file that skyloom wrote, with NaN where they are not observed."""
-    tables = list(_mapped_tables(path))
+    tables = [(cards, data) for cards, data in mapped_hdus(path) if "TFIELDS" in cards]
     if len(tables) == 1:
         return observed_preview(lambda pointing: _sample_healpix(*tables[0], pointing))
     if tables:
@@ -30,18 +27,6 @@ def read_preview(path: Path) -> Preview:
     with open_fits(path) as hdus:
         car = CarImage.from_header(hdus[0].data, hdus[0].header)
         return observed_preview(lambda pointing: _sample_car(car, pointing))
-
-
-def _mapped_tables(path: Path) -> Iterator[Table]:
-    """Map the tables into memory. Importing astropy would take longer than the whole picture."""
-    with path.open("rb") as file:
-        is_image = data_bytes(read_written(file)) > 0
-        while not is_image and file.peek(1):
-            header = {key: card.value for key, card in read_written(file).items()}
-            rows, columns, width = (int(header[key]) for key in ("NAXIS2", "TFIELDS", "NAXIS1"))
-            table = np.memmap(path, ">f4", "r", file.tell(), (rows, columns, width // 4 // columns))
-            yield header, table
-            file.seek(table.nbytes + -table.nbytes % FITS_BLOCK, 1)
 
 
 def _without_unseen(values: Array) -> Array:
@@ -56,7 +41,7 @@ def _sample_car(car: CarImage, pointing: Array) -> Array:
 
 def _sample_healpix(header: dict[str, str], table: Array, pointing: Array) -> Array:
     scheme = "NEST" if header["ORDERING"] == "NESTED" else "RING"
-    pixels = Healpix_Base(int(header["NSIDE"]), scheme).ang2pix(pointing)
+    pixels = healpix(int(header["NSIDE"]), scheme).ang2pix(pointing)
     by_column = table.swapaxes(0, 1)
     if header["INDXSCHM"] == "IMPLICIT":
         rows, places = np.divmod(pixels, table.shape[2])
@@ -66,7 +51,7 @@ def _sample_healpix(header: dict[str, str], table: Array, pointing: Array) -> Ar
     return _without_unseen(np.where(listed[rows] == pixels, by_column[1:, rows, 0], np.nan))
 
 
-def _large_scales(tables: Sequence[Table]) -> Array:
+def _large_scales(tables: Sequence[Hdu]) -> Array:
     lmax = int(tables[0][0]["MAX-LPOL"])
     shown = min(lmax, 3 * ALM_NSIDE)
     modes = np.concatenate([np.arange(each.start, each.stop) for _, each in orders(lmax, shown)])
