@@ -33,8 +33,10 @@ def listed(names: Sequence[str], most: int = 30) -> str:
     return ", ".join(names[:most]) + rest
 
 
-def describe(error: OSError) -> str:
-    """Describe an error of the operating system in plain words."""
+def describe(error: InputError | OSError) -> str:
+    """Describe an error that the user can correct, in plain words."""
+    if isinstance(error, InputError):
+        return str(error)
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return f"cannot write: {error.strerror}. Free some disk space, and run again"
     return f"{error.filename}: {error.strerror}" if error.filename else str(error)

@@ -6,16 +6,15 @@ from functools import cache
 from skyloom.errors import InputError, unknown
 from skyloom.instrument.channel import Channel
 from skyloom.io.tables.instruments import read_channels
-from skyloom.io.text import read_yaml
-from skyloom.settings.catalogue import shipped
+from skyloom.settings.catalogue import descriptions, shipped
 from skyloom.settings.variants import presets
 
 
 def listing(name: str | None = None) -> str:
     """List everything, list one kind, or describe each entry that has this name."""
     sections = {
-        "suites": _descriptions("suite"),
-        "datasets": _descriptions("dataset"),
+        "suites": descriptions("suite"),
+        "datasets": descriptions("dataset"),
         "instruments": {each: _frequency_range(each) for each in shipped("instrument")},
         "models": {each: " + ".join(models) for each, models in presets().sets.items()}
         | {each: model.description for each, model in presets().models.items()},
@@ -41,10 +40,6 @@ def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
-
-
-def _descriptions(kind: str) -> dict[str, str]:
-    return {name: read_yaml(path)["description"] for name, path in shipped(kind).items()}
 
 
 def _channels(instrument: str) -> list[Channel]:

@@ -28,11 +28,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     collect_garbage_rarely()
     try:
         sys.exit(options.action(options))
-    except InputError as error:
-        parser.exit(2, f"skyloom: {error}\n")
     except BrokenPipeError:  # as under `head`
         os._exit(141)
-    except OSError as error:
+    except (InputError, OSError) as error:
         parser.exit(2, f"skyloom: {describe(error)}\n")
     except KeyboardInterrupt:
         parser.exit(130, "skyloom: interrupted\n")

@@ -37,11 +37,9 @@ def job_main() -> None:
     try:
         run_job_file(Path(job_file), int(threads))
         gc.freeze()  # Otherwise the exit would search every imported module for garbage.
-    except InputError as error:
-        sys.exit(f"skyloom: {error}")
     except MemoryError:
         sys.exit("skyloom: out of memory; use fewer cores, or a lower Nside")
-    except OSError as error:
+    except (InputError, OSError) as error:
         sys.exit(f"skyloom: {describe(error)}")
 
 

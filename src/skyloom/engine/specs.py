@@ -97,7 +97,6 @@ class Stored:
         """Raise an error if it depends on a user's file that has changed since the plan."""
 
 
-@dataclass(frozen=True)
 class StoredArray(Stored):
     """An array that an earlier step saves."""
 
@@ -110,7 +109,6 @@ class StoredArray(Stored):
         return DiskArray(self.path)
 
 
-@dataclass(frozen=True)
 class StoredJson(Stored):
     """A JSON file that an earlier step saves."""
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from skyloom.engine.places import WORKFLOW
 from skyloom.errors import InputError, unknown
+from skyloom.io.text import read_yaml
 
 CONFIG = WORKFLOW / "config"
 MANIFEST = "manifest.csv"
@@ -18,6 +19,11 @@ SUFFIXES = {"suite": ".yaml", "dataset": ".yaml", "instrument": ".csv"}
 def shipped(kind: str) -> dict[str, Path]:
     """Return the path of each shipped suite, dataset or instrument, by its name."""
     return {path.stem: path for path in sorted((CONFIG / f"{kind}s").glob(f"*{SUFFIXES[kind]}"))}
+
+
+def descriptions(kind: str) -> dict[str, str]:
+    """Return the description of each shipped suite or dataset, by its name."""
+    return {name: read_yaml(path)["description"] for name, path in shipped(kind).items()}
 
 
 def find(kind: str, name: str, folder: Path | None = None) -> Path:

@@ -13,7 +13,7 @@ from skyloom.engine.places import INPUTS, Places
 from skyloom.errors import InputError, unknown
 from skyloom.io.text import read_yaml
 from skyloom.settings.base import lower_keys
-from skyloom.settings.catalogue import CONFIG, MANIFEST, expand, find, shipped
+from skyloom.settings.catalogue import CONFIG, MANIFEST, descriptions, expand, find
 from skyloom.settings.datasets import Dataset
 from skyloom.settings.suite import Pixelization, Suite
 from skyloom.settings.surveys import SURVEY_KEYS
@@ -100,10 +100,8 @@ class Project:
     def require_dataset(self, needed_by: str) -> None:
         """Refuse a suite that names no dataset, and list those that it could name."""
         if self.suite.dataset is None:
-            datasets = shipped("dataset").items()
-            choices = "".join(
-                f"\n  {name:<11}{read_yaml(file)['description']}" for name, file in datasets
-            )
+            datasets = descriptions("dataset").items()
+            choices = "".join(f"\n  {name:<11}{text}" for name, text in datasets)
             raise InputError(
                 f"{self.path}: {needed_by} needs input maps, but the suite has no 'dataset'. Add "
                 f"one of these, as in 'dataset: published':{choices}"

@@ -274,9 +274,7 @@ def without_tracebacks() -> Iterator[None]:
         if not cause:
             raise
         raise Refusal(f"skyloom: {cause[1]}") from None
-    except InputError as error:
-        raise Refusal(f"skyloom: {error}") from None
-    except OSError as error:
+    except (InputError, OSError) as error:
         raise Refusal(f"skyloom: {describe(error)}") from None
 
 

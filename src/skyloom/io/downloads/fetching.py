@@ -102,10 +102,8 @@ class Fetcher:
                 finally:
                     if claim.exists() and not (partial.size and partial.version):
                         partial.remove()
-        except OSError as error:
+        except (InputError, OSError) as error:
             return describe(error)
-        except InputError as error:
-            return str(error)
 
 
 class _Attempts:

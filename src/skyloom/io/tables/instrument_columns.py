@@ -195,9 +195,8 @@ def read_table(path: Path) -> Table:
     )
 
 
-def read_rows(source: Path | Table, ignored: Collection[str], remarks: Remarks) -> list[Row]:
-    """Read an instrument table without its `ignored` columns, and check the others."""
-    whole = read_table(source) if isinstance(source, Path) else source
+def read_rows(whole: Table, ignored: Collection[str], remarks: Remarks) -> list[Row]:
+    """Return the rows of a table without its `ignored` columns, and check the others."""
     path = whole.path
     dropped = {INSTRUMENT.identify(name)[0] for name in ignored}
     for name in dropped - {each.name for each in whole.columns}:

@@ -15,7 +15,7 @@ from skyloom.io.remarks import Remarks, assumed
 from skyloom.io.tables.bandpasses import BandConventions, read_samples
 from skyloom.io.tables.beams import read_beam
 from skyloom.io.tables.columns import Table, split_choice
-from skyloom.io.tables.instrument_columns import COLUMNS, Row, read_rows
+from skyloom.io.tables.instrument_columns import COLUMNS, Row, read_rows, read_table
 from skyloom.io.tables.noise_curves import Groups, noise_groups, read_noise
 
 ConventionsOf = Callable[[Path | None, BandConventions], BandConventions]
@@ -42,11 +42,11 @@ def read_channels(
     channel's nominal band or beam stands in. `remarks` is told how each file was read.
     """
     remarks = remarks or Remarks()
-    rows = rows_by_name(read_rows(source, ignored, remarks))
-    path = source if isinstance(source, Path) else source.path
+    table = read_table(source) if isinstance(source, Path) else source
+    rows = rows_by_name(read_rows(table, ignored, remarks))
     groups = noise_groups(rows)
-    find = locate or beside(path)
-    chosen = _chosen(path, list(rows), wanted)
+    find = locate or beside(table.path)
+    chosen = _chosen(table.path, list(rows), wanted)
     return [_channel(rows[name], groups, conventions_of, find, remarks) for name in chosen]
 
 
