@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from skyloom.io.maps.finished_maps import read_own_map
+from skyloom.io.maps.finished_maps import AlikeMaps
 from skyloom.scripts import Cost, Jobs, Spec, Stored, StoredArray, costs
 from skyloom.scripts.spectra.stored_estimator import Measurement, StoredEstimator
 from skyloom.spectra.pseudo import MaskedAnalysis, binned_spectra, mean_cross_spectra
@@ -39,9 +39,10 @@ class Bandpowers(Spec):
 
     def _masked_bandpowers(self, analysis: MaskedAnalysis, threads: int) -> Array:
         stokes = {"T": slice(0, 1), "EB": slice(1, 3), "TEB": slice(0, 3)}[analysis.fields]
+        files = AlikeMaps(self.maps[0][0].path)
 
         def analyse(file: Stored) -> Array:
-            return analysis(read_own_map(file.path, stokes))
+            return analysis(files.read(file.path, stokes))
 
         bins = self.estimator.measurement.guarded
         splits = (np.array(in_threads(analyse, each, threads)) for each in self.maps)

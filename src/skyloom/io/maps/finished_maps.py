@@ -1,7 +1,6 @@
 """Reading channel maps back: skyloom's own, and those of a published release."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from skyloom.errors import InputError
 from skyloom.io.maps.cards import FITS_BLOCK, data_bytes, read_written
 from skyloom.io.maps.fits_tables import open_fits
 from skyloom.io.maps.healpix_files import read_alm, read_columns, read_header
-from skyloom.sphere.grid import UNSEEN, Array, nested_order
+from skyloom.sphere.grid import UNSEEN, Array, healpix
 
 Hdu = tuple[dict[str, str], Array]
 """A header, and its data as 4-byte floats. A table has the shape (rows, columns, cell size)."""
@@ -21,6 +20,40 @@ class FinishedMap(NamedTuple):
     values: Array
     """IQU in RING order or on CAR, with zero in unobserved pixels, or the a_lm of T, E and B."""
     cards: dict[str, str]
+
+
+class AlikeMaps:
+    """A quick reader for skyloom's own HEALPix maps that have the same pixels as `example`.
+
+    Only the example's header is parsed, since that takes as long as transforming a small map.
+    """
+
+    def __init__(self, example: Path) -> None:
+        header = read_header(example)
+        with open_fits(example) as hdus:
+            table = hdus[1]
+            self._record = table.columns.dtype.newbyteorder(">")
+            self._rows = table.header["NAXIS2"]
+            self._table_bytes = table.fileinfo()["datSpan"]
+        self._size = 12 * header.nside**2
+        self._pixels: Array | slice = slice(None)
+        if header.form == "partial":
+            self._pixels = self._table(example)[self._record.names[0]].ravel().astype(int)
+        if header.nested:
+            self._pixels = healpix(header.nside).nest2ring(np.arange(self._size)[self._pixels])
+
+    def read(self, path: Path, stokes: slice) -> Array:
+        """Read some of I, Q and U in RING order. Pixels that are not observed are 0 or UNSEEN."""
+        table = self._table(path)
+        names = self._record.names[-3:][stokes]
+        maps = np.zeros((len(names), self._size), np.float32)
+        for row, name in zip(maps, names, strict=True):
+            row[self._pixels] = table[name].ravel()
+        return maps
+
+    def _table(self, path: Path) -> Array:
+        start = path.stat().st_size - self._table_bytes
+        return np.fromfile(path, self._record, self._rows, offset=start)
 
 
 def mapped_hdus(path: Path) -> Iterator[Hdu]:
@@ -36,26 +69,6 @@ def mapped_hdus(path: Path) -> Iterator[Hdu]:
                     data = data.reshape(int(cards["NAXIS2"]), int(cards["TFIELDS"]), -1)
                 yield cards, data
             file.seek(size + -size % FITS_BLOCK, 1)
-
-
-def read_own_map(path: Path, stokes: slice) -> Array:
-    """Read some of I, Q and U from skyloom's HEALPix file, as RING. Blanks are 0 or UNSEEN."""
-    ((cards, table),) = mapped_hdus(path)
-    nside = int(cards["NSIDE"])
-    is_partial = cards["INDXSCHM"] == "EXPLICIT"
-    pixels = table[:, 0, 0].view(">i4").astype(int) if is_partial else slice(None)
-    if cards["ORDERING"] == "NESTED":
-        pixels = _ring_indices(nside)[pixels]
-    columns = table.swapaxes(0, 1)[-3:][stokes]
-    maps = np.zeros((len(columns), 12 * nside**2), np.float32)
-    for row, column in zip(maps, columns, strict=True):
-        row[pixels] = column.ravel()
-    return maps
-
-
-@lru_cache(1)  # The maps of a batch share it.
-def _ring_indices(nside: int) -> Array:
-    return nested_order(nside, slice(0, 12 * nside**2))
 
 
 def read_finished_map(path: Path, pixelization: str) -> FinishedMap:

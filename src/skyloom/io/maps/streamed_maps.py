@@ -30,6 +30,10 @@ class ColumnLayout:
     offset: float
     factor: float
 
+    @property
+    def column_bytes(self) -> int:
+        return self.pixels_per_row * np.dtype(self.dtype).itemsize
+
 
 class StreamedColumns:
     """Columns of FITS tables as one float32 array of shape (rows, pixels), read on demand."""
@@ -43,20 +47,29 @@ class StreamedColumns:
         first, last, _ = index[1].indices(self.shape[1])
         maps = np.empty((len(columns), last - first), np.float32)
         for block in chunks(last - first, BLOCK_PIXELS):
-            read = cache(np.fromfile)  # The columns of one table share their rows.
+            read = cache(_read_rows)  # The columns of one table share their rows.
             for (path, layout), values in zip(columns, maps[:, block], strict=True):
                 first_row, skipped = divmod(first + block.start, layout.pixels_per_row)
                 count = -(-(skipped + len(values)) // layout.pixels_per_row)
-                start = layout.start + first_row * layout.row_bytes
-                rows = read(path, np.uint8, count * layout.row_bytes, offset=start)
-                if len(rows) < count * layout.row_bytes:
-                    raise InputError(f"{path} was truncated during the run; run again")
-                cells = rows.reshape(count, -1)[:, layout.position :]
-                width = layout.pixels_per_row * np.dtype(layout.dtype).itemsize
-                column = cells[:, :width].view(layout.dtype)
+                rows = read(
+                    path, layout.start + first_row * layout.row_bytes, count, layout.row_bytes
+                )
+                column = rows[:, layout.position : layout.position + layout.column_bytes].view(
+                    layout.dtype
+                )
                 values[:] = column.astype(np.float32).reshape(-1)[skipped : skipped + len(values)]
                 if layout.offset:
                     values += np.float32(layout.offset)
                 if layout.factor != 1:
                     values *= np.float32(layout.factor)
         return maps
+
+
+def _read_rows(path: Path, start: int, count: int, row_bytes: int) -> Array:
+    """Read rows of a table as bytes, of shape (count, row_bytes)."""
+    rows = np.empty((count, row_bytes), np.uint8)
+    with path.open("rb") as file:
+        file.seek(start)
+        if file.readinto(rows.data) != rows.nbytes:
+            raise InputError(f"{path} was truncated during the run; run again")
+    return rows
