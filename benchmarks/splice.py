@@ -11,11 +11,12 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from skyloom.api import load_sky
+from skyloom.smallscales.layers import CALIBRATION_ELL_RANGE
 from skyloom.smallscales.tables import SCALES
+from skyloom.sphere.alm import band_correlation
 from skyloom.sphere.grid import directions
 from skyloom.sphere.masks import masked_alm
 from skyloom.sphere.resample import resample
-from skyloom.validation.decorrelation import correlation
 from skyloom.validation.masks import dust_taper, faintest_dust, faintest_synchrotron, tapered
 
 sys.path.append(str(Path(__file__).absolute().parents[1] / "tests"))
@@ -194,9 +195,8 @@ def decorrelation() -> None:
         for seed in SEEDS:
             sky = load_sky(suite, "d11", seed)
             bands = [np.asarray(sky.in_band(nu))[1:] for nu in (217, 353)]
-            found.append(
-                [correlation(*(masked_alm(b, m, 160) for b in bands)) for m in masks.values()]
-            )
+            pairs = [[masked_alm(b, m, 160)[-1] for b in bands] for m in masks.values()]
+            found.append([band_correlation(*pair, CALIBRATION_ELL_RANGE) for pair in pairs])
         ratios = (1 - np.array(found)) / (1 - wanted)
         show(f"{wanted}, lowest seed", ratios.min(axis=0))
         show(f"{wanted}, highest seed", ratios.max(axis=0))

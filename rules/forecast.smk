@@ -16,6 +16,7 @@ use rule job as forecast_fit with:
             "settings",
             noise=rules.forecast_survey.output.noise,
             modes=rules.forecast_survey.output.modes,
+            fsky=rules.forecast_survey.output.fsky,
             measured=rules.foreground_bandpowers.output.bandpowers,
         ),
     output:
@@ -33,6 +34,6 @@ use rule job as forecast_seeds with:
 # Make the tables and the report's figures.
 use rule job as forecast_section with:
     input:
-        jobs.needs("forecasts", "campaigns"),
+        jobs.needs("cases", "channels", "seeds"),
     output:
         **jobs.makes("forecast_section"),

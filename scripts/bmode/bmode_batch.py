@@ -17,12 +17,11 @@ class BModeBatch(Spec):
     """
     cleaning: Cleaning
     masks: StoredArray
-    first: int
-    """The number of its first simulation."""
-    count: int
+    numbers: tuple[int, ...]
+    """The numbers of its simulations."""
 
     def cost(self) -> Cost:
-        return self.cleaning.cost(self.count)
+        return self.cleaning.cost(len(self.numbers))
 
     def run(self, job: Job) -> None:
         cleaner = Cleaner(self.cleaning)
@@ -34,6 +33,5 @@ class BModeBatch(Spec):
                 return auto_spectra(alm)[:, None] / sky.beam**2
             return masked_spectra(alm, masks, sky.beam).swapaxes(0, 1)
 
-        numbers = range(self.first, self.first + self.count)
-        spectra = np.array([cleaner.spectra(number, measure) for number in numbers])
+        spectra = np.array([cleaner.spectra(number, measure) for number in self.numbers])
         job.save("spectra", np.moveaxis(spectra, 1, 3))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -38,13 +39,8 @@ class SimulationSet:
     batches: tuple[StoredArray, ...]
     masks: StoredArray
     fsky: StoredArray
-    multipoles: tuple[int, int]
-    """The first and the last multipole that are fitted."""
-
-    @property
-    def ell(self) -> Array:
-        first, last = self.multipoles
-        return np.arange(first, last + 1)
+    ell: Array
+    """The multipoles that are fitted."""
 
     def noise_faults(self) -> list[str]:
         """Test whether observed maps have the noise of their table."""
@@ -57,8 +53,8 @@ class SimulationSet:
         if sky.view.weight is not None:  # the coefficients have been masked already
             mask = np.ones_like(mask)
         # The foregrounds are faintest in the upper half of the multipoles.
-        lowest, last = self.multipoles
-        first = max(last // 2, lowest)
+        last = self.ell[-1]
+        first = max(last // 2, self.ell[0])
         noises = (sky.draw_noise(self.cleaning.seed, f"check {n}") for n in range(NOISE_DRAWS))
         of_noise = [channel_covariance(noise, mask, first, last) for noise in noises]
         return noise_faults(channel_covariance(sky.mean, mask, first, last), of_noise)
@@ -145,7 +141,9 @@ class BModeConstraints(Spec):
         case.fit(measurement.likelihood())
         if case.r_in is None:
             return
-        case.judge_simulated(measurement.noise_free_likelihood(case.r_in), count)
+        noise_free = measurement.noise_free_likelihood(case.r_in)
+        for fit in chain(case.fits, *case.bumps.values()):
+            fit.judge_simulated(noise_free, case.r_in, count)
         if count == 1:
             return
 

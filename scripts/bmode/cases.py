@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,9 +19,7 @@ FAINTEST_DRAWN = 1e-3  # relative to the posterior's peak
 COARSE_POINTS = 41  # along each axis, for a posterior that is one among many
 MOST_BIAS = 1.0  # in errors of one sky
 MONTE_CARLO_SIGMAS = 3.0  # by which the mean of a few simulations may miss by chance
-MOST_SHIFT = (
-    2.0  # of an observed sky's plain r from its r with the template, in the latter's errors
-)
+MOST_SHIFT = 2.0  # of an observed sky's plain r from its r with the template, in errors of that
 
 
 class Fit:
@@ -138,13 +137,6 @@ class Case:
             if len(alone.ell):
                 self.bumps[bump] = self._fits(alone)
 
-    def judge_simulated(self, noise_free: Likelihood, simulations: int) -> None:
-        """Compare each fit with the input."""
-        assert self.r_in is not None
-        for fits in (self.fits, *self.bumps.values()):
-            for fit in fits:
-                fit.judge_simulated(noise_free, self.r_in, simulations)
-
     def judge_observed(self, noise_faults: list[str]) -> None:
         """Test each fit of an observed sky, whose input is not known."""
         for fit in self.fits:
@@ -152,9 +144,8 @@ class Case:
             fit.judge_observed()
         # Maps that no model fits cannot be believed in either bump.
         of_maps = self.fits[-1].faults
-        for fits in self.bumps.values():
-            for fit in fits:
-                fit.faults += of_maps
+        for fit in chain(*self.bumps.values()):
+            fit.faults += of_maps
         for fits in (self.fits, *self.bumps.values()):
             plain = fits[0]
             best = fits[-1].constraint

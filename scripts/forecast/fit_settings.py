@@ -1,5 +1,6 @@
 """What the fits of a forecast and those of a campaign's seeds have in common."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,16 +20,11 @@ class FitSettings:
     models: dict[str, Foregrounds]
     priors: Priors
 
-    def cmb_spectra(self, lmax: int) -> tuple[Array, Array]:
+    def cmb_spectra(self, lmax: int) -> Iterator[Array]:
         """The covariances of tensors at r = 1 and of the lensed sky, each (3, 3, lmax + 1)."""
-        tensors, lensed = (
-            each.load()[..., : lmax + 1] for each in (self.cmb.unit_tensors, self.cmb.lensed)
-        )
-        padding = (0, 0), (0, 0)
-        return (
-            np.pad(tensors, (*padding, (0, lmax + 1 - tensors.shape[-1]))),
-            np.pad(lensed, (*padding, (0, lmax + 1 - lensed.shape[-1]))),
-        )
+        for stored in (self.cmb.unit_tensors, self.cmb.lensed):
+            known = stored.load()[..., : lmax + 1]
+            yield np.pad(known, ((0, 0), (0, 0), (0, lmax + 1 - known.shape[-1])))
 
     def model(self, name: str, windows: Array, moments_lmax: int) -> BbModel:
         tensors, lensed = self.cmb_spectra(windows.shape[-1] - 1)

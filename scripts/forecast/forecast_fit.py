@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from skyloom.instrument.systematics import Systematics, with_systematics
-from skyloom.scripts import Cost, Job, Spec, StoredArray
+from skyloom.scripts import Cost, Job, Spec, StoredArray, StoredJson
 from skyloom.scripts.forecast.fit_settings import FitSettings
 from skyloom.sky.cmb import birefringent
 from skyloom.sky.parametrised import gaussian_covariance
@@ -20,10 +20,14 @@ from skyloom.sphere.grid import Array
 class ForecastFit(Spec):
     makes = ("cases.json", "channels.json")
     """A row for each model, r and A_lens; and for the first of those, a row for each channel."""
+    labels: dict[str, str]
+    """The names of the design and the sky, which begin each row."""
+    channels: tuple[str, ...]
     settings: FitSettings
     bins: Bins
     noise: StoredArray
     modes: StoredArray
+    fsky: StoredJson
     systematics: tuple[Systematics, ...]
     gaussian: Array | None
     """The foregrounds, as in `gaussian_covariance`, if their spectra are known exactly."""
@@ -49,12 +53,13 @@ class ForecastFit(Spec):
                 likelihood = BbLikelihood(model, whitening, self.settings.priors, a_lens)
                 fit = likelihood.fit(sky)
                 derivatives = likelihood.derivatives(fit.amplitudes, fit.shape)
+                row = {**self.labels, "fsky": self.fsky.load(), "model": name}
+                row |= {"r": r, "a_lens": a_lens, "excess_chi_squared": fit.chi_squared}
+                row |= {"sigma_r": likelihood.sigma_r(derivatives), "bias_r": fit.r - r}
                 if not rows:
                     changes = self._changed_channels(likelihood, derivatives, sky, noise, modes)
-                    job.save_json("channels", list(changes))
-                row = {"model": name, "r": r, "a_lens": a_lens}
-                row |= {"sigma_r": likelihood.sigma_r(derivatives), "bias_r": fit.r - r}
-                rows.append(row | {"excess_chi_squared": fit.chi_squared})
+                    job.save_json("channels", [row | each for each in changes])
+                rows.append(row)
         job.save_json("cases", rows)
 
     def _skies(self) -> dict[tuple[float, float], Array]:
@@ -82,15 +87,14 @@ class ForecastFit(Spec):
         """Yield sigma(r) without each channel, and with half the amplitude of its noise."""
         bands = self.settings.bands
         foregrounds = likelihood.model.foregrounds
-        for index, is_changed in enumerate(np.eye(len(bands), dtype=bool)):
-            others = bands[:index] + bands[index + 1 :]
+        for index, channel in enumerate(self.channels):
+            is_changed = np.arange(len(bands)) == index
+            others = BandLaws(bands[:index] + bands[index + 1 :], foregrounds.dust_temperature)
             without = None
-            if not BandLaws(others, foregrounds.dust_temperature).degenerate_parameters(
-                foregrounds
-            ):
-                without = likelihood.sigma_r(
-                    derivatives, Whitening(sky, noise, modes * ~is_changed)
-                )
+            if not others.degenerate_parameters(foregrounds):
+                fewer = Whitening(sky, noise, modes * ~is_changed)
+                without = likelihood.sigma_r(derivatives, fewer)
             gain = np.where(is_changed, 0.5, 1)
             deeper = Whitening(sky, noise * np.outer(gain, gain), modes)
-            yield {"without": without, "noise_halved": likelihood.sigma_r(derivatives, deeper)}
+            halved = likelihood.sigma_r(derivatives, deeper)
+            yield {"channel": channel, "without": without, "noise_halved": halved}

@@ -1,12 +1,12 @@
 """Tabulate the forecasts, and show them in the report and in the terminal."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from skyloom.report.blocks import Block, Row, distinct, legend_above, plot, table, where
+from skyloom.report.pictures import panels
 from skyloom.scripts import Cost, Job, Spec, StoredJson
 from skyloom.scripts.provenance import write_results
 
@@ -22,36 +22,20 @@ TABLES = {
 MAX_PANELS = 12
 
 
-@dataclass(frozen=True)
-class Forecast:
-    design: str
-    sky: str
-    channels: tuple[str, ...]
-    fsky: StoredJson
-    cases: StoredJson
-    by_channel: StoredJson
-
-
-@dataclass(frozen=True)
-class FittedCampaign:
-    design: str
-    sky: str
-    r: float
-    seeds: tuple[int, ...]
-    fits: StoredJson
-
-
 class ForecastSection(Spec):
     makes = (*TABLES, "section.json")
-    forecasts: tuple[Forecast, ...]
-    campaigns: tuple[FittedCampaign, ...]
+    cases: tuple[StoredJson, ...]
+    channels: tuple[StoredJson, ...]
+    seeds: tuple[StoredJson, ...]
+    """The rows of each of the `TABLES`, in a file for each design and sky."""
 
     def cost(self) -> Cost:
-        return Cost(2 + 0.05 * len(self.forecasts), 300, 1, parallel=False)
+        return Cost(2 + 0.05 * len(self.cases), 300, 1, parallel=False)
 
     def run(self, job: Job) -> None:
         cases, channels, seeds = tables = [
-            list(rows) for rows in (self._cases(), self._channels(), self._seeds())
+            [row for file in files for row in file.load()]
+            for files in (self.cases, self.channels, self.seeds)
         ]
         for (name, columns), rows in zip(TABLES.items(), tables, strict=True):
             write_results(job, job.path(name), columns, rows)
@@ -62,24 +46,6 @@ class ForecastSection(Spec):
             plot("What each channel contributes", _contributions(channels), _first_case(channels)),
         ]
         job.save_json("section", {"title": "Forecast", "blocks": blocks, "terminal": summaries})
-
-    def _cases(self) -> Iterator[Row]:
-        for each in self.forecasts:
-            shared = {"design": each.design, "sky": each.sky, "fsky": each.fsky.load()}
-            yield from (shared | row for row in each.cases.load())
-
-    def _channels(self) -> Iterator[Row]:
-        for each in self.forecasts:
-            first = {"design": each.design, "sky": each.sky} | each.cases.load()[0]
-            for name, row in zip(each.channels, each.by_channel.load(), strict=True):
-                yield first | {"channel": name} | row
-
-    def _seeds(self) -> Iterator[Row]:
-        for each in self.campaigns:
-            for model, fits in each.fits.load().items():
-                shared = {"design": each.design, "sky": each.sky, "model": model, "r": each.r}
-                for seed, r in zip(each.seeds, fits["r"], strict=True):
-                    yield shared | {"seed": seed, "fitted_r": r, "sigma_r": fits["sigma_r"]}
 
 
 def _errors_and_biases(cases: Sequence[Row]) -> Block:
@@ -119,15 +85,12 @@ def _scatter(seeds: Sequence[Row]) -> Block:
 
 def _comparison(cases: Sequence[Row]) -> "Figure":
     """Draw a panel for each model and input, with the designs one above another."""
-    from matplotlib.figure import Figure  # slow to import
-
     designs, skies = distinct(cases, "design"), distinct(cases, "sky")
     inputs = list(dict.fromkeys((row["r"], row["a_lens"]) for row in cases))[: MAX_PANELS // 3]
     models = distinct(cases, "model")
-    height = 0.9 + len(designs) * (0.15 + 0.1 * len(skies))
-    figure = Figure(figsize=(9.5, 0.4 + height * len(inputs)), layout="constrained")
-    panels = figure.subplots(len(inputs), len(models), sharex=True, sharey=True, squeeze=False)
-    for (row, column), panel in np.ndenumerate(panels):
+    height = 0.4 + (0.9 + len(designs) * (0.15 + 0.1 * len(skies))) * len(inputs)
+    figure, axes = panels(len(inputs), len(models), height, sharex=True, sharey=True)
+    for (row, column), panel in np.ndenumerate(axes):
         (r, a_lens), model = inputs[row], models[column]
         for number, sky in enumerate(skies):
             chosen = where(cases, sky=sky, model=model, r=r, a_lens=a_lens)
@@ -137,21 +100,17 @@ def _comparison(cases: Sequence[Row]) -> "Figure":
         panel.axvline(0, c="grey", lw=0.7)
         panel.set_title(f"{model}, r = {r:g}, A_lens = {a_lens:g}", size="medium")
         panel.set_yticks(range(len(designs)), designs)
-    panels[0, 0].invert_yaxis()
+    axes[0, 0].invert_yaxis()
     figure.supxlabel("1000 (fitted r - input)", size="medium")
-    legend_above(panels[0, 0], ncols=min(len(skies), 4), frameon=False)
+    legend_above(axes[0, 0], ncols=min(len(skies), 4), frameon=False)
     return figure
 
 
 def _contributions(channels: Sequence[Row]) -> "Figure":
     """Draw the change of sigma(r) in each design, with a colour for each sky."""
-    from matplotlib.figure import Figure
-
     designs = distinct(channels, "design")[:MAX_PANELS]
-    figure = Figure(figsize=(9.5, 0.4 + 2.3 * len(designs)), layout="constrained")
-    for design, panel in zip(
-        designs, figure.subplots(len(designs), squeeze=False)[:, 0], strict=True
-    ):
+    figure, axes = panels(len(designs), 1, 0.4 + 2.3 * len(designs))
+    for design, panel in zip(designs, axes.flat, strict=True):
         for number, sky in enumerate(distinct(channels, "sky")):
             rows = where(channels, design=design, sky=sky)
             for key, marker in (("without", "^"), ("noise_halved", "v")):

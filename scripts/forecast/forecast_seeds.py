@@ -14,12 +14,14 @@ from skyloom.sphere.grid import Array
 
 class ForecastSeeds(Spec):
     makes = ("fits.json",)
-    """For each model, the Fisher error of these spectra, and the r of each seed."""
+    """A row for each model and seed, with its r and the Fisher error of these spectra."""
+    labels: dict[str, str | float]
+    """The design, the sky and the input r, which begin each row."""
     settings: FitSettings
     estimator: StoredEstimator
     errors: StoredArray
     summary: StoredArray
-    seeds: tuple[StoredArray, ...]
+    seeds: dict[int | None, StoredArray]
     splits: int
     a_lens: float
 
@@ -35,17 +37,17 @@ class ForecastSeeds(Spec):
         modes, _, _ = self.errors.load()
         whitening = Whitening(signal, noise, np.outer(modes, np.ones(noise.shape[1])), self.splits)
         windows = self._windows()
-        found = {}
+        rows = []
         for name in self.settings.models:
             model = self.settings.model(name, windows, self.estimator.measurement.bins.lmax)
             likelihood = BbLikelihood(model, whitening, self.settings.priors, self.a_lens)
             fiducial = likelihood.fit(signal)
-            sigma_r = likelihood.sigma_r(
-                likelihood.derivatives(fiducial.amplitudes, fiducial.shape)
-            )
-            ratios = [likelihood.fit(_bb(each.load()), fiducial).r for each in self.seeds]
-            found[name] = {"sigma_r": sigma_r, "r": ratios}
-        job.save_json("fits", found)
+            derivatives = likelihood.derivatives(fiducial.amplitudes, fiducial.shape)
+            shared = self.labels | {"model": name, "sigma_r": likelihood.sigma_r(derivatives)}
+            for seed, bandpowers in self.seeds.items():
+                fit = likelihood.fit(_bb(bandpowers.load()), fiducial)
+                rows.append(shared | {"seed": seed, "fitted_r": fit.r})
+        job.save_json("fits", rows)
 
     def _windows(self) -> Array:
         estimator = self.estimator.open()

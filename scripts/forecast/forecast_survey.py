@@ -69,15 +69,13 @@ class ForecastSurvey(Spec):
     survey: Survey
     channels: tuple[SurveyChannel, ...]
     bins: Bins
-    fsky: float | None
-    """By default it is the mask's."""
 
     def cost(self) -> Cost:
         return Cost(0.5, 400, 0.1, parallel=False)
 
     def run(self, job: Job) -> None:
         mask = self.survey.mask(NSIDE)
-        fsky = self.fsky or sky_fraction(mask)
+        fsky = self.survey.fsky or sky_fraction(mask)
         lmax = self.bins.lmax
         gains = []
         for channel in self.channels:

@@ -1,5 +1,6 @@
 """Channel maps brought to one beam, to the Galactic frame and to uK_CMB."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,15 +50,18 @@ class BeamedMap:
 
 class CommonBeam(Spec):
     makes = ("channels.npy",)
-    """Of shape (channels, 3, values): T, E and B up to `lmax`, or I, Q and U at `nside`."""
-    maps: tuple[BeamedMap, ...]
+    """Galactic values in uK_CMB, of shape (channels, 3, values). They are T, E and B if `lmax` is
+    given, and I, Q and U if `nside` is."""
+    maps: Sequence[BeamedMap]
     fwhm: float
     """The common beam, in arcmin."""
-    taper: Taper | None
-    lmax: int | None
-    nside: int | None
+    taper: Taper | None = None
+    """The taper that the common beam ends in."""
+    lmax: int | None = None
+    nside: int | None = None
     distance: StoredArray | None = None
-    """The distance from each Galactic pixel to the unobserved sky, in radians."""
+    """The distance from each Galactic pixel to the unobserved sky, in radians. That sky is set
+    to zero."""
 
     def cost(self) -> Cost:
         count = len(self.maps)

@@ -11,9 +11,15 @@ from skyloom.report.blocks import Block, legend_above, plot
 from skyloom.report.pictures import panels
 from skyloom.scripts.validation.validation_section import MeasuredSky
 from skyloom.sphere.grid import Array
-from skyloom.validation import bicep, decorrelation, extragalactic, minkowski
+from skyloom.validation import bicep, extragalactic, minkowski
 from skyloom.validation.masks import PAIRS
-from skyloom.validation.published import FREQUENCIES, PLANCK_PATCH_RATIO, PUBLISHED
+from skyloom.validation.published import (
+    DECORRELATION_FREQUENCIES,
+    FREQUENCIES,
+    PLANCK_DECORRELATION,
+    PLANCK_PATCH_RATIO,
+    PUBLISHED,
+)
 
 MULTIPOLE = "Multipole $\\ell$"
 POWER = "[$\\mu$K$_\\mathrm{CMB}^2$]"
@@ -164,12 +170,12 @@ def _decorrelation(drawn: Sequence[MeasuredSky]) -> Figure:
         if loss.max() < ROUNDING:
             style["label"] = f"{each.name} (none)"
         shown = np.where(loss > ROUNDING, loss, np.nan)
-        panel.plot(decorrelation.FREQUENCIES, shown, marker=".", **style)
+        panel.plot(DECORRELATION_FREQUENCIES, shown, marker=".", **style)
         paper_loss = 1 - PUBLISHED["decorrelation_217_353"].get(each.name, 1)
         if paper_loss > 0:
             panel.plot(353, paper_loss, "s", color=each.colour, fillstyle="none", ms=8)
     panel.plot([], [], "s", color="grey", fillstyle="none", label="Published")
-    panel.plot(353, 1 - decorrelation.PLANCK_LIMIT, "kv", label="Planck's limit")
+    panel.plot(353, 1 - PLANCK_DECORRELATION, "kv", label="Planck's limit")
     panel.set(xscale="log", yscale="log", xlabel="Frequency [GHz]", ylabel="$1 - R_\\ell^{BB}$")
     figure.legend(loc="outside right upper")
     return figure

@@ -27,7 +27,7 @@ def likelihood(r, amplitude, fsky=0.6, template=TEMPLATE):
 def test_a_clear_detection_has_fishers_error(r, fsky):
     case = likelihood(r, 0, fsky)
     sigma = (fsky * (ELL + 0.5) @ (TENSORS / case.observed) ** 2) ** -0.5
-    low, median, high = posterior(case, False).quantiles([0.15866, 0.5, 0.84134])
+    low, median, high, _ = posterior(case, False).constraint()
     # The posterior of a variance is skewed by about sigma / r, which is at most 0.15 here.
     assert median == pytest.approx(r, abs=0.15 * sigma)
     assert (high - low) / 2 == pytest.approx(sigma, rel=0.03)
@@ -45,9 +45,9 @@ def test_the_grid_agrees_with_emcee():
     sampler = emcee.EnsembleSampler(64, 2, log_probability, vectorize=True)
     sampler.random_state = np.random.RandomState(0).get_state()
     sampler.run_mcmc(np.random.default_rng(0).uniform(0.5, 1.5, (64, 2)) * [0.001, 1.3], 2500)
-    r, levels = sampler.get_chain(discard=200, flat=True)[:, 0], [0.16, 0.5, 0.68, 0.84]
+    r, levels = sampler.get_chain(discard=200, flat=True)[:, 0], [0.16, 0.5, 0.84, 0.68]
     # Some 4000 independent samples put a quantile within 0.025 sigma.
-    found = posterior(case, True).quantiles(levels)
+    found = posterior(case, True).constraint()
     assert found == pytest.approx(np.quantile(r, levels), abs=0.08 * r.std())
 
 
@@ -57,15 +57,15 @@ def test_the_template_removes_the_bias_whatever_its_scale():
     for scale in (1e-6, 1, 1e6):
         found = posterior(likelihood(0, 1.3, template=scale * TEMPLATE), True)
         assert not found.excludes_zero()
-        limits += [found.quantiles([0.68])[0]]
+        limits += [found.constraint().upper_68]
     assert limits == pytest.approx([limits[0]] * 3, rel=1e-3)
 
 
 def test_a_template_may_be_negative_or_nothing():
-    plain = posterior(likelihood(0.01, 0), False).quantiles([0.5])
-    assert posterior(likelihood(0.01, 0, template=0 * TEMPLATE), True).quantiles([0.5]) == plain
+    plain = posterior(likelihood(0.01, 0), False).constraint().median
+    assert posterior(likelihood(0.01, 0, template=0 * TEMPLATE), True).constraint().median == plain
     noisy = likelihood(0.01, 0, template=TEMPLATE * (-1.0) ** ELL)
-    assert posterior(noisy, True).quantiles([0.5]) == pytest.approx(plain, rel=0.05)
+    assert posterior(noisy, True).constraint().median == pytest.approx(plain, rel=0.05)
 
 
 def measured(random, r, draws=1, template=TEMPLATE / 3.5, level=1.0):

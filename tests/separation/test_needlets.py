@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skyloom.instrument.noise_maps import Noise
-from skyloom.separation.ilc.gnilc import akaike_rank, gnilc, gnilc_weights, nuisance_covariance
+from skyloom.separation.ilc.gnilc import Modes, akaike_rank, gnilc, nuisance_covariance
 from skyloom.separation.ilc.masking import masked_spectra
 from skyloom.separation.ilc.mcnilc import Clusters, band_maps, clusters_by_ratio, partition
 from skyloom.separation.ilc.needlets import (
@@ -89,7 +89,8 @@ def test_gnilc_weights_are_the_papers_formula(extra, deproject):
     f = root @ vectors[:, ::-1][:, : min(2 + extra, 4)]
     g, inverse = np.c_[f, np.ones((5, int(deproject)))], np.linalg.inv(covariance)
     expected = f @ np.linalg.solve(g.T @ inverse @ g, g.T @ inverse)[: f.shape[1]]
-    found = gnilc_weights(covariance[None], nuisance, extra, deproject)[0]
+    modes = Modes(covariance[None], nuisance)
+    (found,) = modes.projection(akaike_rank(modes.eigenvalues) + extra, deproject)
     assert found == pytest.approx(expected, abs=1e-8)
     assert (np.abs(found.sum(axis=1)).max() < 1e-9) == deproject
 

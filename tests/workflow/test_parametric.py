@@ -146,7 +146,7 @@ def test_a_new_combination_leaves_the_fits_and_the_noise_of_the_others(suite, mo
     [
         ({"data": "low"}, "needs at least three frequencies"),
         ({"data": "high+hihg"}, "unknown experiment 'hihg'"),
-        ({"data": "high+HIGH"}, "repeats an experiment"),
+        ({"data": "high+HIGH"}, "the same experiment twice"),
         ({"surveys": "deep"}, "low has no channel in the survey 'deep', only in north or south"),
         ({"surveys": {"name": "north", "radius": 3}}, "both 'centres' and 'radius'"),
         ({"pixels": {"a": 3072}}, "no pixel 3072"),

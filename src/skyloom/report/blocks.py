@@ -1,7 +1,6 @@
 """The parts of a study's section of the report."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -58,7 +57,7 @@ def skies(
     shown = []
     for label, unit, values in maps:
         (projected,) = preview(values[None], 2 * WIDTH)
-        shown.append((label, unit, asdict(pictures.sky(projected, limits))))
+        shown.append((label, unit, pictures.sky(projected, limits)))
     return {"heading": heading, "text": text, "maps": shown}
 
 

@@ -4,7 +4,6 @@ matplotlib is imported only when a picture is drawn, since planning imports this
 """
 
 from base64 import b64encode
-from dataclasses import dataclass
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
@@ -16,18 +15,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@dataclass(frozen=True)
-class SkyImage:
-    source: str
-    colours: str
-    """A CSS gradient for the colour bar."""
-    low: float
-    high: float
-    logarithmic: bool
+def sky(values: Array, limits: tuple[float, float] | None = None) -> dict[str, Any]:
+    """Colour a projected map: linearly between any `limits`, or logarithmically if positive.
 
-
-def sky(values: Array, limits: tuple[float, float] | None = None) -> SkyImage:
-    """Colour a projected map: linearly between any `limits`, or logarithmically if positive."""
+    The result holds the image's `source`, a CSS gradient of its `colours`, and their scale.
+    """
     from matplotlib import colormaps
     from PIL import Image
 
@@ -49,7 +41,8 @@ def sky(values: Array, limits: tuple[float, float] | None = None) -> SkyImage:
     buffer = BytesIO()
     Image.fromarray(colours(position.clip(0, 1), bytes=True)).save(buffer, "PNG", compress_level=3)
     stops = ", ".join(f"#{bytes(rgba).hex()}" for rgba in colours(np.linspace(0, 1, 9), bytes=True))
-    return SkyImage(_address(buffer), stops, float(low), float(high), logarithmic)
+    scale = {"low": float(low), "high": float(high), "logarithmic": logarithmic}
+    return {"source": _address(buffer), "colours": stops, **scale}
 
 
 def panels(rows: int, columns: int, height: float, **shared: Any) -> tuple["Figure", Any]:

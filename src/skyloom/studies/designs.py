@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from skyloom.errors import unknown
+from skyloom.instrument.coverage import Field
+from skyloom.planning.observe.channel_noise import hits_file
 from skyloom.planning.observe.experiments import PlannedChannel
 from skyloom.settings.catalogue import shipped
 from skyloom.settings.suite import Experiment
@@ -25,6 +27,19 @@ class Design:
     def name(self) -> str:
         """The names of its experiments as the suite spells them, joined with `+`."""
         return "+".join(each.name for each in self.experiments)
+
+    @property
+    def mapped(self) -> dict[str, Experiment]:
+        """Those of its experiments that have a hit map or a footprint, by name."""
+        channels = (each for each in self.channels if hits_file(each) or each.experiment.footprint)
+        return {each.experiment.name: each.experiment for each in channels}
+
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        """The fields in the tables of the other experiments, which stand in for such maps."""
+        mapped = self.mapped
+        channels = (each for each in self.channels if each.experiment.name not in mapped)
+        return tuple(sorted({each.channel.field for each in channels if each.channel.field}))
 
 
 def plan_designs(study: Study, names: Sequence[str]) -> list[Design]:

@@ -163,43 +163,9 @@ class Study:
             found.append(BeamedMap(stored, stored.nside, stored.frame, *window))
         return found
 
-    def common_beam(
-        self,
-        label: str,
-        maps: Sequence[BeamedMap],
-        fwhm: float,
-        taper: Taper | None = None,
-        *,
-        lmax: int | None = None,
-        nside: int | None = None,
-        distance: StoredArray | None = None,
-    ) -> StoredArray:
-        """Plan to replace the window function of each map by one Gaussian beam.
-
-        Parameters
-        ----------
-        label
-            The start of the step's name.
-        maps
-            The map of each channel.
-        fwhm, taper
-            The common beam in arcmin, and the taper that it ends in.
-        lmax, nside
-            Give `lmax` for the a_lm of T, E and B, or `nside` for maps of I, Q and U.
-        distance
-            The distance from each Galactic pixel to the unobserved sky, which is set to zero.
-
-        Returns
-        -------
-        StoredArray
-            Galactic values in uK_CMB, of shape (channels, 3, modes or pixels).
-        """
-        own = coarsest_taper(maps)
-        if own and nside and not taper:
-            # Maps with no taper at all would ring, so a short one is left.
-            taper = Taper(own.end - (own.end - own.start) // 5, own.end)
-        spec = CommonBeam(tuple(maps), fwhm, taper, lmax, nside, distance)
-        for each in maps:
+    def common_beam(self, spec: CommonBeam, label: str) -> StoredArray:
+        """Plan to bring maps to one beam, and refuse any that are too coarse for it."""
+        for each in spec.maps:
             self._check_resolution(each, spec)
         return self.graph.add(spec, label).array("channels")
 

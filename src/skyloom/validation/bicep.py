@@ -23,9 +23,8 @@ from skyloom.sphere.grid import Array, directions
 from skyloom.sphere.masks import cosine_ramp
 from skyloom.sphere.rotation import rotate, rotation_matrix
 from skyloom.sphere.synthesis import synthesise
-from skyloom.validation.masks import binned
 
-EDGES = np.arange(20, 336, 35)  # the nine science bins
+EDGES = range(20, 336, 35)  # the nine science bins
 DECLINATION = np.radians(-57.5)  # of the field's centre, at right ascension 0
 HALF_WIDTHS = np.radians([55, 15])  # in right ascension and in declination
 AMPLITUDE = 4.4  # BK18's dust: D_80 in uK_CMB^2 at 353 GHz
@@ -62,9 +61,9 @@ class Field:
         return band_limit(min(self.nside, FINEST_NSIDE, self.observed_nside or self.nside))
 
     @cached_property
-    def edges(self) -> Array:
-        """The edges of the bins that end before the taper at `lmax` begins."""
-        return EDGES[0.85 * self.lmax >= EDGES]
+    def bins(self) -> Bins:
+        """The bins that end before the taper at `lmax` begins."""
+        return Bins(tuple(edge for edge in EDGES if edge <= 0.85 * self.lmax))
 
     @cached_property
     def windows(self) -> tuple[Array, Array]:
@@ -90,38 +89,35 @@ class Field:
         -------
         D_ell in each bin, in the square of the maps' unit.
         """
-        return self.raw_bandpowers(polarisation) / self._suppression
+        return self.raw_bandpowers(self._reobserved(polarisation)) / self._suppression
 
     def raw_bandpowers(self, polarisation: Array) -> Array:
         """Measure the masked D_ell of pure B in each bin, from Q and U of shape (2, pixels)."""
-        if self.observe:
-            polarisation = self._reobserved(polarisation, self.observe)
-        return self._pure_bb(polarisation)
+        return binned_spectra(self._analysis(polarisation)[None], self.bins)[0, 1, 0, 1]
 
-    def _pure_bb(self, polarisation: Array) -> Array:
-        return binned_spectra(self._analysis(polarisation)[None], self._bins)[0, 1, 0, 1]
-
-    def _reobserved(self, polarisation: Array, observe: Callable[[Array], Array]) -> Array:
-        """Take the field to the map-maker's grid, filter it, and bring it back."""
+    def _reobserved(self, polarisation: Array) -> Array:
+        """Take the field to any map-maker's grid, filter it, and bring it back."""
+        if not self.observe:
+            return polarisation
         _, surround = self.windows
         alm = pixel_sums(polarisation * surround, self.lmax, threads=self.threads)
         # A sharp end would make the map ring.
         apply_window(alm, cosine_ramp((1 - np.arange(self.lmax + 1) / self.lmax) / 0.15))
         alm = rotate(alm, "galactic", "equatorial")
-        alm = pixel_sums(observe(synthesise(alm, self.observed_nside)), self.lmax)
+        alm = pixel_sums(self.observe(synthesise(alm, self.observed_nside)), self.lmax)
         return synthesise(rotate(alm, "equatorial", "galactic"), self.nside, threads=self.threads)
 
     @cached_property
     def model(self) -> Array:
         """BK18's dust at 353 GHz in each bin."""
-        return binned(bk18_dust(np.maximum(np.arange(self.lmax + 1), 1)), self.edges)
+        return self.bins.mean(bk18_dust(np.maximum(np.arange(self.lmax + 1), 1)))
 
     @cached_property
     def _suppression(self) -> Array:
-        """The fraction of BB that `raw_bandpowers` recovers from Gaussian skies with EE = 2 BB."""
+        """The fraction of BB that is recovered from Gaussian skies with EE = 2 BB."""
         bb = np.r_[0, 0, bk18_dust(np.arange(2, self.lmax + 1)) / d_ell_factor(self.lmax)[2:]]
         _, power = self._weights_and_power
-        coupling = binned_coupling(power, self._bins, "EB", True, self.lmax)
+        coupling = binned_coupling(power, self.bins, "EB", True, self.lmax)
         windowed = coupling[1, 1, :, 1, 1] @ bb / self.model
         if not self.observe:
             return windowed
@@ -131,13 +127,9 @@ class Field:
         for seed in range(SIMULATIONS):
             alm = draw_alm(covariance, self.lmax, seed, "BK18")
             sky = synthesise(alm, self.nside, threads=self.threads)
-            filtered += self.raw_bandpowers(sky)
-            unfiltered += self._pure_bb(sky)
+            filtered += self.raw_bandpowers(self._reobserved(sky))
+            unfiltered += self.raw_bandpowers(sky)
         return windowed * filtered / unfiltered
-
-    @cached_property
-    def _bins(self) -> Bins:
-        return Bins(tuple(self.edges.tolist()))
 
     @cached_property
     def _weights_and_power(self) -> tuple[Array, Array]:
@@ -145,4 +137,4 @@ class Field:
 
     @cached_property
     def _analysis(self) -> MaskedAnalysis:
-        return MaskedAnalysis(self._weights_and_power[0], "EB", self._bins.lmax, self.threads)
+        return MaskedAnalysis(self._weights_and_power[0], "EB", self.bins.lmax, self.threads)

@@ -12,7 +12,7 @@ from skyloom.sphere.alm import d_ell_factor
 from skyloom.sphere.grid import Array, Pixels, nside_of, rings
 from skyloom.sphere.sampled_spectra import sampled_spectra
 from skyloom.validation.expectation import Expectation, by_spin, latitude_window
-from skyloom.validation.masks import bin_edges, binned
+from skyloom.validation.masks import logarithmic_bins
 
 STRAY_FRACTION = 1e-4  # of the pixels may lie outside a parameter's range
 POWER_FACTOR = 1.5
@@ -156,15 +156,13 @@ def binned_curves(verdict: Verdict) -> dict[str, Array]:
     The result is empty if the map is too coarse for two bins.
     """
     count = verdict.spectra.shape[1]
-    edges = bin_edges(max(count, 4))
-    if len(edges) <= 2:
+    bins = logarithmic_bins(max(count, 4))
+    if len(bins) < 2:
         return {}
-    curves = {
-        "ell": binned(np.arange(count), edges),
-        "spectra": binned(verdict.spectra * d_ell_factor(count - 1), edges),
-    }
+    to_d_ell = d_ell_factor(count - 1)
+    curves = {"ell": bins.centres, "spectra": bins.mean(verdict.spectra * to_d_ell)}
     if verdict.expected is not None:
-        curves["expected"] = binned(verdict.expected * d_ell_factor(count - 1), edges)
+        curves["expected"] = bins.mean(verdict.expected * to_d_ell)
     return curves
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skyloom.sphere.analysis import filtered
-from skyloom.sphere.grid import ARCMIN, Array, healpix, nside_of
+from skyloom.sphere.grid import ARCMIN, Array, direction, healpix, nside_of
 from skyloom.sphere.rotation import rotation_matrix
 from skyloom.sphere.windows import gaussian_beam, gaussian_reach
 
@@ -41,8 +41,7 @@ def excess_at_galaxies(
     excess = filtered(intensity, window, threads=threads)[0]
 
     ra, dec, redshift = galaxies
-    vectors = np.c_[np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)]
-    vectors = vectors @ rotation_matrix("equatorial", "galactic").T
+    vectors = direction(ra, dec).T @ rotation_matrix("equatorial", "galactic").T
     pixel = healpix(nside_of(intensity)).vec2pix(vectors)
     region = healpix(REGIONS_NSIDE).vec2pix(vectors)
     kept = mask[pixel] > 0.5

@@ -3,10 +3,9 @@
 They follow section 5.2 of the Pan-Experiment Galactic Science Group (2025).
 """
 
-from itertools import pairwise
-
 import numpy as np
 
+from skyloom.spectra.bins import Bins
 from skyloom.sphere.alm import cross_spectra, d_ell_factor, lmax_of
 from skyloom.sphere.analysis import filtered
 from skyloom.sphere.grid import Array, directions, nside_of
@@ -54,14 +53,9 @@ def faintest_synchrotron(stokes: Array, percent: int) -> Array:
     return cosine_ramp(distance / taper)
 
 
-def bin_edges(lmax: int) -> Array:
-    """Return logarithmic bin edges. They are even, so no bin favours the even multipoles."""
-    return np.unique(2 * np.geomspace(2, lmax // 2, 18).astype(int))
-
-
-def binned(d_ell: Array, edges: Array | tuple[int, ...]) -> Array:
-    """Average over low <= ell < high in each bin, along the last axis."""
-    return np.stack([d_ell[..., low:high].mean(axis=-1) for low, high in pairwise(edges)], axis=-1)
+def logarithmic_bins(lmax: int) -> Bins:
+    """Make bins whose edges are all even, so that no bin favours the even multipoles."""
+    return Bins(tuple(np.unique(2 * np.geomspace(2, lmax // 2, 18).astype(int)).tolist()))
 
 
 def d_ell(first: Array, second: Array) -> Array:

@@ -12,16 +12,18 @@ from skyloom.emission.integration import BandMap, Sky
 from skyloom.emission.units import UK_CMB, Unit
 from skyloom.smallscales.bands import ABOVE, BELOW, nside_for
 from skyloom.smallscales.filaments import alignment, field_direction
+from skyloom.smallscales.layers import CALIBRATION_ELL_RANGE, CALIBRATION_FREQUENCIES
 from skyloom.smallscales.tables import SCALES
+from skyloom.sphere.alm import band_correlation
 from skyloom.sphere.analysis import analyse, band_limit
 from skyloom.sphere.grid import Array, copy_pixels, nside_of
 from skyloom.sphere.masks import masked_alm
 from skyloom.sphere.resample import resample
 from skyloom.sphere.windows import gaussian_beam
-from skyloom.validation import bicep, decorrelation, extragalactic, minkowski
-from skyloom.validation.masks import PAIRS, bin_edges, binned, d_ell
+from skyloom.validation import bicep, extragalactic, minkowski
+from skyloom.validation.masks import PAIRS, d_ell, logarithmic_bins
 from skyloom.validation.patches import patch_powers, without_large_scales
-from skyloom.validation.published import BK_FREQUENCIES, Family
+from skyloom.validation.published import BK_FREQUENCIES, DECORRELATION_FREQUENCIES, Family
 
 PATCHES = "patches |b|>30"
 AROUND_80 = slice(60, 100)  # the multipoles over which D_80 is the mean
@@ -52,7 +54,7 @@ class Curves:
     bicep_bb: list[float] = field(default_factory=list)
     """Of dust at 353 GHz, or of synchrotron at 23."""
     decorrelation: list[float] = field(default_factory=list)
-    """At each of `decorrelation.FREQUENCIES`."""
+    """At each of `DECORRELATION_FREQUENCIES`."""
     excess: list[float] = field(default_factory=list)
     excess_error: list[float] = field(default_factory=list)
     """In MJy/sr, for each redshift bin."""
@@ -101,13 +103,13 @@ class Measurements:
         """Measure D_ell on each mask, with any beam divided out, and the ratio TE / sqrt(TT EE)."""
         beam, _, _ = gaussian_beam(fwhm, band_limit(nside_of(splits[0])))
         lmax = int(np.flatnonzero(beam > LEAST_BEAM)[-1])
-        edges = bin_edges(lmax)
-        self.curves.ell = ((edges[1:] + edges[:-1] - 1) / 2).tolist()
+        bins = logarithmic_bins(lmax)
+        self.curves.ell = bins.centres.tolist()
         for region in self.masks:
             alm = [self._alm(maps, region, lmax) for maps in splits]
             power = d_ell(alm[0], alm[-1]) / beam[: lmax + 1] ** 2
             self.curves.spectra[region] = {
-                name: binned(power[pair], edges).tolist() for name, pair in PAIRS.items()
+                name: bins.mean(power[pair]).tolist() for name, pair in PAIRS.items()
             }
             if lmax >= AROUND_80.stop:
                 for name, pair in PAIRS.items():
@@ -154,7 +156,7 @@ class Measurements:
 
     def bicep_field(self, sky: SkyAt, patch: bicep.Field, family: Family) -> None:
         """Measure BB in the BICEP/Keck field: of dust over BK18's model, or of synchrotron."""
-        if len(patch.edges) < 3:
+        if len(patch.bins.edges) < 3:
             return
         region = "BK reobserved" if patch.observe else "BK purified mask"
         if family == "dust":
@@ -166,19 +168,22 @@ class Measurements:
         else:
             drawn = patch.bandpowers(sky(23)[Q_AND_U])
             self._add("bk_bb_23_ell_72", region, drawn[1])  # the second bin
-        self.curves.bicep_ell = ((patch.edges[1:] + patch.edges[:-1]) / 2).tolist()
+        self.curves.bicep_ell = (patch.bins.centres + 0.5).tolist()  # midway between the edges
         self.curves.bicep_bb = drawn.tolist()
 
     def decorrelation(self, sky: SkyAt) -> None:
-        """Measure R = D(217 x nu) / sqrt(D(217 x 217) D(nu x nu)) of BB at each frequency nu."""
-        maps = sky(decorrelation.REFERENCE)
-        _, lmax = decorrelation.ELL_RANGE
+        """Measure R = D(217 x nu) / sqrt(D(217 x 217) D(nu x nu)) of BB at each frequency nu.
+
+        This is their Eq. 16, on which the two layers of dust are calibrated.
+        """
+        maps = sky(CALIBRATION_FREQUENCIES[0])
+        _, lmax = CALIBRATION_ELL_RANGE
         if band_limit(nside_of(maps)) < lmax:
             return
-        reference = self._alm(maps[Q_AND_U], "GAL070", lmax)
-        for nu in decorrelation.FREQUENCIES:
-            other = self._alm(sky(nu)[Q_AND_U], "GAL070", lmax)
-            correlation = decorrelation.correlation(reference, other)
+        _, reference = self._alm(maps[Q_AND_U], "GAL070", lmax)
+        for nu in DECORRELATION_FREQUENCIES:
+            _, other = self._alm(sky(nu)[Q_AND_U], "GAL070", lmax)
+            correlation = band_correlation(reference, other, CALIBRATION_ELL_RANGE)
             self.curves.decorrelation.append(correlation)
             self._add(f"decorrelation_217_{nu}", "GAL070", correlation)
 

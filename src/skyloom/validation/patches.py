@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from skyloom.spectra.bins import Bins
 from skyloom.sphere.alm import azimuthal_orders, d_ell_factor, multipoles
 from skyloom.sphere.analysis import filtered
 from skyloom.sphere.grid import Array, directions, nside_of
 from skyloom.sphere.masks import cosine_ramp, disc_alm, discs
-from skyloom.validation.masks import binned
 
 RADIUS = np.radians(11.3)  # 400 square degrees
 TAPER = np.radians(2)
@@ -38,7 +38,7 @@ def patch_powers(splits: list[Array], lmax: int, beam: Array, *, threads: int = 
     reach = max(bands[-1]) - 1
     # A band's mean D_ell is a weighted sum over the modes, in which m stands for -m too.
     by_ell = np.diag(d_ell_factor(reach) / (2 * np.arange(reach + 1) + 1) / beam[: reach + 1] ** 2)
-    weights = np.array([binned(by_ell, edges).mean(axis=1) for edges in bands])
+    weights = np.array([Bins(edges).mean(by_ell).mean(axis=1) for edges in bands])
     weights = weights[:, multipoles(reach)] * np.where(azimuthal_orders(reach) > 0, 2, 1)
     for index, disc in enumerate(discs(nside_of(splits[0]), centres, RADIUS, TAPER)):
         # Q and U give E and B, of which B is kept.

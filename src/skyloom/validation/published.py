@@ -23,6 +23,8 @@ _TABLE_6 = {
     "d12": (2.76, 2.27, 2.08, 2.02, 1.96),
 }
 PLANCK_PATCH_RATIO = 1.83  # of low-ell to high-ell BB, for Planck's power law
+DECORRELATION_FREQUENCIES = (30, 44, 70, 100, 143, 280, 353, 545, 857, 1500, 3000)  # with 217 GHz
+PLANCK_DECORRELATION = 0.991  # its 97.5% limit on 217 x 353 GHz (Planck Collaboration XI 2020)
 
 PUBLISHED: dict[str, dict[str, float]] = {
     "decorrelation_217_353": {"d1": 0.9993, "d9": 1, "d10": 0.9979, "d12": 0.9930},

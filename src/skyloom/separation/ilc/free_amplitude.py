@@ -90,9 +90,8 @@ class TiltedModel:
         for _ in range(MOST_STEPS):
             fisher, score = self.fisher_and_score(parameters)
             step = np.zeros_like(parameters)
-            step[:, free] = np.linalg.solve(fisher[:, free][..., free], score[:, free, None])[
-                ..., 0
-            ]
+            solved = np.linalg.solve(fisher[:, free][..., free], score[:, free, None])
+            step[:, free] = solved[..., 0]
             tried = parameters + STEP_LENGTHS[:, None, None] * step
             chi_squared = self.chi_squared(tried)
             parameters = tried[chi_squared.argmin(axis=0), rows]

@@ -112,12 +112,6 @@ class Modes:
         return self.root @ (self.vectors * is_foreground[:, None]) @ into_modes
 
 
-def gnilc_weights(covariance: Array, nuisance: Array, extra_modes: int, deproject: bool) -> Array:
-    """Return `Modes.projection` for Akaike's rank plus `extra_modes`."""
-    modes = Modes(covariance, nuisance)
-    return modes.projection(akaike_rank(modes.eigenvalues) + extra_modes, deproject)
-
-
 def gnilc(
     bands: Iterable[Band],
     alm: Array,
@@ -147,10 +141,9 @@ def gnilc(
     """
     filters = []
     for index, band in enumerate(bands):
-        nuisance = nuisance_covariance(band.window, cmb, noise)
-        options = (0, False) if index == 0 else (extra_modes, deproject)
-        weights = gnilc_weights(band.covariance(alm), nuisance, *options)
-        filters.append(CellWeights(band, weights))
+        modes = Modes(band.covariance(alm), nuisance_covariance(band.window, cmb, noise))
+        rank = akaike_rank(modes.eigenvalues) + (extra_modes if index > 0 else 0)
+        filters.append(CellWeights(band, modes.projection(rank, deproject and index > 0)))
     return filters
 
 

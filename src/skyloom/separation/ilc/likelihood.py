@@ -176,18 +176,11 @@ class Posterior:
         marginal = np.trapezoid(self.density) if len(self.amplitude) > 1 else self.density[:, 0]
         return marginal / marginal.max()
 
-    def quantiles(self, levels: list[float]) -> Array:
-        """Return the values of r below which these fractions of the posterior lie."""
-        return np.interp(levels, self._mass(), self.r)
-
     def constraint(self) -> Constraint:
         """Summarise the marginal posterior of r."""
-        return Constraint.from_cumulative(self.r, self._mass())
-
-    def _mass(self) -> Array:
         marginal = self.marginal()
         mass = np.r_[0, np.cumsum(marginal[1:] + marginal[:-1])]
-        return mass / mass[-1]
+        return Constraint.from_cumulative(self.r, mass / mass[-1])
 
     def cropped(self, level: float) -> "Posterior":
         """Return the smallest part of the grid that holds every density above `level`."""

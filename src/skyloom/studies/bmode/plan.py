@@ -79,6 +79,7 @@ def _simulate(
     """Plan the simulations of one sky at each r. The first one's maps go in `folder`."""
     settings = survey.settings
     graph = survey.study.graph
+    design = survey.design.name
     asked = settings.masks or [PARTIAL_SKY_MASK if survey.is_partial else WHOLE_SKY_MASK]
     # On part of the sky, masking comes before the ILC, so each mask has its own simulations.
     groups = [[each] for each in asked] if survey.is_partial else [asked]
@@ -97,13 +98,11 @@ def _simulate(
             _publish_maps(survey, name, cleaning, folder)
 
         batches = []
-        for numbers in chunks(settings.simulations, SIMULATIONS_PER_JOB):
-            batch = BModeBatch(cleaning, masks, numbers.start, numbers.stop - numbers.start)
-            batches.append(graph.add(batch, f"{name}-{numbers.start}").array("spectra"))
+        for part in chunks(settings.simulations, SIMULATIONS_PER_JOB):
+            batch = BModeBatch(cleaning, masks, tuple(range(part.start, part.stop)))
+            batches.append(graph.add(batch, f"{name}-{part.start}").array("spectra"))
         fsky = step.array("fsky")
-        yield SimulationSet(
-            survey.design.name, name, cleaning, tuple(batches), masks, fsky, survey.multipoles
-        )
+        yield SimulationSet(design, name, cleaning, tuple(batches), masks, fsky, survey.ell)
 
 
 def _clustering(survey: Survey, name: str, sky: StoredSky) -> Clustering:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import permutations
 
 from skyloom.instrument.noise_maps import Noise
 from skyloom.studies.designs import Design
@@ -18,9 +19,7 @@ class SharedNoise:
         self._joined = {
             (first.name, second.name)
             for design in designs
-            for first in design.experiments
-            for second in design.experiments
-            if first is not second
+            for first, second in permutations(design.experiments, 2)
         }
         self._users: dict[str, dict[str, set[str]]] = {}
         """For each name without its experiment: the streams in use, and their experiments."""

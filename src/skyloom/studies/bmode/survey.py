@@ -13,7 +13,7 @@ from skyloom.planning.observe.channel_noise import plan_footprint, plan_hits, pl
 from skyloom.scripts.bmode.bmode_masks import Mask
 from skyloom.scripts.bmode.stored_sky import StoredSky
 from skyloom.scripts.stored_maps import StoredMap
-from skyloom.scripts.studies.common_beam import BeamedMap
+from skyloom.scripts.studies.common_beam import BeamedMap, CommonBeam
 from skyloom.scripts.studies.observed_sky import ObservedSky
 from skyloom.separation.ilc.masking import GUARD, grid_for
 from skyloom.settings.base import MapFile
@@ -48,7 +48,8 @@ class Survey:
         """The files of `ObservedSky`, if some sky is unobserved and if there are hits."""
         self.is_partial = self.distance is not None
         self.is_uniform = not (self.distance or self.variance)
-        self.multipoles = self._multipoles()
+        self.ell = self._multipoles()
+        """The multipoles that are fitted."""
         self.cmb = replace(study.cmb(self.lmax), r=0)
 
     def error(self, message: str) -> InputError:
@@ -65,10 +66,8 @@ class Survey:
     ) -> StoredSky:
         """Bring the maps of each split to the common beam, and describe the channels."""
         study = self.study
-        alm = tuple(
-            study.common_beam(name, maps, self.fwhm, lmax=self.lmax, distance=self.distance)
-            for maps in splits
-        )
+        specs = (CommonBeam(m, self.fwhm, lmax=self.lmax, distance=self.distance) for m in splits)
+        alm = tuple(study.common_beam(spec, name) for spec in specs)
         noises = []
         rebeamings = []
         for planned, beamed in zip(self.channels, splits[0], strict=True):
@@ -87,7 +86,7 @@ class Survey:
             is_observed,
             splits=len(splits) if is_observed else self._simulated_splits(),
             fwhm=self.fwhm,
-            ell_min=self.multipoles[0],
+            ell_min=int(self.ell[0]),
             lmax=self.lmax,
             drawn_lmax=drawn_lmax,
             cmb=self.cmb,
@@ -173,48 +172,37 @@ class Survey:
             for each, own_nside in zip(channels, nsides, strict=True)
         ]
         footprints = [plan_footprint(context, each, HealpixGrid(nside, False)) for each in channels]
-        # The frame of each experiment that has a hit map or a footprint.
-        frames = {
-            each.experiment.name: each.experiment.frame
-            for each, own_hits, footprint in zip(channels, hits, footprints, strict=True)
-            if own_hits.stored or footprint.stored
-        }
-        fields = {
-            each.channel.field
-            for each in channels
-            if each.channel.field and each.experiment.name not in frames
-        }
+        frames = {each.frame for each in self.design.mapped.values()}
+        fields = self.design.fields
         if not (frames or fields):
             return None, None
-        if len(set(frames.values())) > 1:
+        if len(frames) > 1:
             raise self.error("give the same 'frame' to its experiments with hits or a footprint")
         stored_footprints = {each.stored for each in footprints if each.stored}
         if len(stored_footprints) > 1:
             raise self.error("its experiments have different footprints; give them the same one")
 
-        frame = next(iter(frames.values()), channels[0].experiment.frame)
+        frame = next(iter(frames), channels[0].experiment.frame)
         footprint = next(iter(stored_footprints), None)
         stored = tuple(each.stored for each in hits)
         fractions = tuple(
             seen.share if each.channel.depth_fsky else None
             for each, seen in zip(channels, hits, strict=True)
         )
-        spec = ObservedSky(
-            stored, fractions, footprint, frame, tuple(sorted(fields)), nside, max(nsides)
-        )
+        spec = ObservedSky(stored, fractions, footprint, frame, fields, nside, max(nsides))
         step = self.study.graph.add(spec, "r")
         is_partial = bool(fields) or min(each.share for each in (*footprints, *hits)) < 1
         distance = step.array("distance") if is_partial else None
         return distance, step.array("variance") if any(stored) else None
 
-    def _multipoles(self) -> tuple[int, int]:
+    def _multipoles(self) -> Array:
         first = self.settings.lmin or max(each.channel.ell_min for each in self.channels)
         last = self.lmax if self.is_uniform else self.lmax - GUARD
         if self.is_partial:
             first = max(first, PARTIAL_LMIN)
         if last - first < MIN_LMAX - 2:
             raise self.error(f"only the multipoles {first} to {last} can be fitted; raise 'lmax'")
-        return first, last
+        return np.arange(first, last + 1)
 
 
 def _last_usable(window: Array) -> int:

@@ -17,17 +17,16 @@ from skyloom.planning.observe.windows import plan_filter
 from skyloom.scripts.cmb.cmb_spectra import CmbSpectra
 from skyloom.scripts.forecast.fit_settings import FitSettings
 from skyloom.scripts.forecast.forecast_fit import ForecastFit
-from skyloom.scripts.forecast.forecast_section import FittedCampaign, Forecast, ForecastSection
+from skyloom.scripts.forecast.forecast_section import ForecastSection
 from skyloom.scripts.forecast.forecast_seeds import ForecastSeeds
 from skyloom.scripts.forecast.forecast_survey import NSIDE, ForecastSurvey, SurveyChannel
 from skyloom.scripts.spectra.spectra_mask import Survey
-from skyloom.settings.models import CmbSettings
 from skyloom.spectra.bb_likelihood import Priors
 from skyloom.spectra.bb_model import BandLaws, Foregrounds, Shape
 from skyloom.spectra.bins import Bins
 from skyloom.studies.designs import Design, plan_designs
-from skyloom.studies.forecast import settings as section
 from skyloom.studies.forecast.foregrounds import SkyInDesign
+from skyloom.studies.forecast.settings import Forecast
 from skyloom.studies.spectra.estimator import (
     LMAX,
     LMIN,
@@ -42,14 +41,17 @@ from skyloom.studies.study import Study
 LEAST_BINS = 3  # r, lensing and a foreground's slope are told apart by their shapes in ell
 
 
-def plan(study: Study, settings: section.Forecast) -> StoredJson:
+def plan(study: Study, settings: Forecast) -> StoredJson:
     """Plan every forecast, and return the report's section."""
     planner = Planner(study, settings)
-    spec = ForecastSection(tuple(planner.forecasts()), tuple(planner.campaigns()))
+    fits = list(planner.forecasts())
+    cases = tuple(each.json("cases") for each in fits)
+    channels = tuple(each.json("channels") for each in fits)
+    spec = ForecastSection(cases, channels, tuple(planner.campaigns()))
     step = study.graph.add(spec, "forecast")
     study.publish(step.file("forecast.csv"))
     study.publish(step.file("forecast_channels.csv"))
-    if spec.campaigns:
+    if spec.seeds:
         study.publish(step.file("forecast_seeds.csv"))
     return step.json("section")
 
@@ -57,7 +59,7 @@ def plan(study: Study, settings: section.Forecast) -> StoredJson:
 class Planner:
     """Plans the steps of a forecast, and refuses designs and bins that cannot measure r."""
 
-    def __init__(self, study: Study, settings: section.Forecast) -> None:
+    def __init__(self, study: Study, settings: Forecast) -> None:
         self.study = study
         self.settings = settings
         self.bins = self._bins()
@@ -70,7 +72,7 @@ class Planner:
             for name in names
         }
 
-    def forecasts(self) -> Iterator[Forecast]:
+    def forecasts(self) -> Iterator[Step]:
         study = self.study
         # The designs share the band integration of each sky, so ten cost little more than one.
         bases = Bases(study.graph, reuse=True)
@@ -80,25 +82,23 @@ class Planner:
         surveys = {design: self._plan_survey(design) for design in self.designs}
         for (design, name), sky in self.skies.items():
             survey = surveys[design]
+            is_joint = len(design.experiments) > 1
             spec = ForecastFit(
+                {"design": design.name, "sky": name},
+                tuple(each.label if is_joint else each.channel.name for each in design.channels),
                 self._fit_settings(design.channels, sky),
                 self.bins,
                 survey.array("noise"),
                 survey.array("modes"),
+                survey.json("fsky"),
                 tuple(each.systematics(study.seed) for each in design.channels),
                 sky.gaussian,
                 sky.measure(bases) if sky.needs_maps else None,
                 *self._inputs(name),
             )
-            step = study.graph.add(spec, f"{design.name}-{name}")
-            is_joint = len(design.experiments) > 1
-            channels = tuple(
-                each.label if is_joint else each.channel.name for each in design.channels
-            )
-            files = survey.json("fsky"), step.json("cases"), step.json("channels")
-            yield Forecast(design.name, name, channels, *files)
+            yield study.graph.add(spec, f"{design.name}-{name}")
 
-    def campaigns(self) -> Iterator[FittedCampaign]:
+    def campaigns(self) -> Iterator[StoredJson]:
         """Fit the seeds of each design and sky whose BB, with a CMB and noise, is measured."""
         study = self.study
         skies = {(design.name, name): sky for (design, name), sky in self.skies.items()}
@@ -113,19 +113,18 @@ class Planner:
                     f"its spectra have fewer than {LEAST_BINS} bins"
                 )
                 continue
-            own = _r_and_a_lens(self._cmb(measured.sky))
+            own = self._own_inputs(measured.sky)
             spec = ForecastSeeds(
+                {"design": measured.experiment.name, "sky": measured.sky, "r": own["r"]},
                 self._fit_settings(measured.channels, sky),
                 measured.estimator,
                 measured.errors,
                 measured.mean.array("summary"),
-                tuple(measured.by_seed.values()),
+                measured.by_seed,
                 measured.splits,
                 own["a_lens"],
             )
-            fits = study.graph.add(spec, measured.label).json("fits")
-            seeds = tuple(study.project.suite.seeds)
-            yield FittedCampaign(measured.experiment.name, measured.sky, own["r"], seeds, fits)
+            yield study.graph.add(spec, measured.label).json("fits")
 
     def _bins(self) -> Bins:
         given = self.settings.bins
@@ -141,11 +140,13 @@ class Planner:
                 f"foregrounds, but {subject} {count}"
             )
 
-    def _cmb(self, sky: str) -> CmbSettings:
-        """Return the settings of a sky's own CMB, or the suite's if it has none."""
+    def _own_inputs(self, sky: str) -> dict[str, float]:
+        """Return r and A_lens of a sky's own CMB, or of the suite's if it has none."""
         project = self.study.project
         name = project.generated(sky, "cmb")
-        return (project.models[name].cmb if name else None) or project.suite.cmb
+        cmb = (project.models[name].cmb if name else None) or project.suite.cmb
+        # A table of A_lens shapes the lensing template, whose amplitude is then 1.
+        return {"r": cmb.r, "a_lens": cmb.a_lens if isinstance(cmb.a_lens, float) else 1.0}
 
     def _inputs(self, sky: str) -> tuple[tuple[float, ...], tuple[float, ...]]:
         """Return the input values of r and of A_lens, which by default are those of the CMB."""
@@ -158,7 +159,7 @@ class Planner:
                     f"'{key}' does not include the suite's cmb.{key}, {stated:g}; add that value, "
                     "or remove one of the two keys"
                 )
-        own = _r_and_a_lens(self._cmb(sky))
+        own = self._own_inputs(sky)
         return tuple(self.settings.r or [own["r"]]), tuple(self.settings.a_lens or [own["a_lens"]])
 
     def _survey(self, design: Design) -> Survey:
@@ -178,19 +179,8 @@ class Planner:
                 f"'fsky' is {self.settings.fsky:g}, but a hit map or footprint of {design.name} "
                 f"covers only {covered:.2g} of the sky"
             )
-        # An experiment that has no hit map or footprint observes the field in its table.
-        mapped = {
-            each.experiment.name
-            for each in design.channels
-            if hits_file(each) or each.experiment.footprint
-        }
-        fields = {
-            each.channel.field for each in design.channels if each.experiment.name not in mapped
-        }
         if not self.settings.mask:
-            survey = replace(
-                survey, fields=tuple(sorted(filter(None, fields))), fsky=self.settings.fsky
-            )
+            survey = replace(survey, fields=design.fields, fsky=self.settings.fsky)
         preview_of(study, survey, NSIDE)
         return survey
 
@@ -199,7 +189,7 @@ class Planner:
         weights = self.bins.mean(np.array([each.weight(self.bins.lmax) for each in channels]))
         subject = f"the filters and the ell_min of {design.name} leave"
         self._check_bins(int(weights.any(axis=0).sum()), subject)
-        spec = ForecastSurvey(self.surveys[design], channels, self.bins, self.settings.fsky)
+        spec = ForecastSurvey(self.surveys[design], channels, self.bins)
         return self.study.graph.add(spec, design.name)
 
     def _survey_channel(self, planned: PlannedChannel) -> SurveyChannel:
@@ -237,8 +227,3 @@ class Planner:
         }
         models = {str(name): sky.assumed(name == "moments") for name in self.settings.models}
         return FitSettings(tuple(each.band for each in channels), cmb, models, Priors(**widths))
-
-
-def _r_and_a_lens(cmb: CmbSettings) -> dict[str, float]:
-    """A table of A_lens shapes the lensing template, whose amplitude is then 1."""
-    return {"r": cmb.r, "a_lens": cmb.a_lens if isinstance(cmb.a_lens, float) else 1.0}

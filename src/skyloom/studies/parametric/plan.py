@@ -10,6 +10,8 @@ from skyloom.scripts.parametric.parametric_map import ParametricMap
 from skyloom.scripts.parametric.parametric_pixels import ParametricPixels
 from skyloom.scripts.parametric.parametric_summary import Case, ParametricSummary, Posteriors
 from skyloom.scripts.parametric.parametric_truth import ParametricTruth
+from skyloom.scripts.studies.common_beam import CommonBeam
+from skyloom.studies.designs import plan_designs
 from skyloom.studies.parametric.settings import Model, Parametric
 from skyloom.studies.study import Study, coarsest_taper, study_channel
 
@@ -41,12 +43,10 @@ class Planner:
     def __init__(self, study: Study, settings: Parametric) -> None:
         self.study = study
         self.settings = settings
-        self.experiments: dict[str, list[PlannedChannel]] = {}
+        self.designs = plan_designs(study, settings.data)
+        names = (each.name for design in self.designs for each in design.experiments)
+        self.experiments = {name: study.experiment(name) for name in names}
         """The channels of every experiment in the data, by its name."""
-        self.combinations: dict[str, list[str]] = {}
-        """The experiments in each combination of the data, by its name."""
-        for text in settings.data:
-            self._add_combination(text)
         self.channels = [each for channels in self.experiments.values() for each in channels]
         for each in self.channels:
             if each.channel.red_noise.correlation:
@@ -69,9 +69,10 @@ class Planner:
         true_fit = ParametricTruth(all_data, survey, tuple(sorted(pixels)), cards)
         truth = study.add(true_fit, f"{survey.name}-{model}", f"{folder}/truth.fits")
 
-        for data, experiments in self.combinations.items():
+        for design in self.designs:
+            data = design.name
             label = f"{survey.name}-{model}-{data}"
-            setup = self._setup(survey, model, experiments)
+            setup = self._setup(survey, model, [each.name for each in design.experiments])
             if len({channel.frequency for channel in setup.channels}) < COMPONENTS:
                 raise study.error(
                     f"{data} needs at least three frequencies, to fit synchrotron, dust and the CMB"
@@ -89,18 +90,6 @@ class Planner:
                 fitted_map = study.add(map_fit, label, f"{folder}/fit_{data}.fits").array("maps")
             yield Case(survey.name, model, data, setup, truth.array("maps"), fitted_map, posteriors)
 
-    def _add_combination(self, text: str) -> None:
-        names = []
-        for word in text.split("+"):
-            channels = self.study.experiment(word.strip())
-            name = channels[0].experiment.name
-            self.experiments[name] = channels
-            names.append(name)
-        combination = "+".join(names)
-        if len(set(names)) < len(names) or combination in self.combinations:
-            raise self.study.error(f"data: {text!r} is given twice, or repeats an experiment")
-        self.combinations[combination] = names
-
     def _setup(self, survey: Footprint, model: Model, names: Sequence[str]) -> FitSetup:
         """Bring the maps of these experiments to the common beam and grid."""
         study = self.study
@@ -113,8 +102,8 @@ class Planner:
         for name in names:
             surveyed = self._channels_in(survey.name, name)
             beamed = study.simulated(sky, surveyed)
-            label = f"{sky}-{name}"
-            maps.append(study.common_beam(label, beamed, settings.fwhm, taper, nside=survey.nside))
+            spec = CommonBeam(beamed, settings.fwhm, taper, nside=survey.nside)
+            maps.append(study.common_beam(spec, f"{sky}-{name}"))
             channels += [study_channel(each) for each in surveyed]
         return FitSetup(
             survey.name,

@@ -9,13 +9,14 @@ from skyloom.instrument.channel import Beam
 from skyloom.io.maps.ingest import Quantity
 from skyloom.planning.inputs.input_maps import ingest
 from skyloom.scripts.stored_maps import StoredMap
-from skyloom.scripts.studies.common_beam import BeamedMap
+from skyloom.scripts.studies.common_beam import BeamedMap, CommonBeam
 from skyloom.scripts.wmap.stored_data import HitCounts, WmapData
 from skyloom.scripts.wmap.stored_templates import Priors, Templates
 from skyloom.scripts.wmap.wmap_ilc import BiasSimulations
 from skyloom.separation.wmap.wmap_choices import FDS_FREQUENCY, HASLAM_FREQUENCY
 from skyloom.settings.base import File
 from skyloom.sphere.analysis import band_limit
+from skyloom.sphere.windows import Taper
 from skyloom.studies.study import Study, coarsest_taper, study_channel
 from skyloom.studies.wmap.settings import FitModel, Hits, Template, Wmap
 
@@ -122,8 +123,12 @@ class GivenMaps:
         return maps, rows == {3}
 
     def _common_beam(self, label: str, maps: Sequence[BeamedMap]) -> StoredArray:
-        settings = self.settings
-        return self.study.common_beam(label, maps, settings.fwhm, self.taper, nside=settings.nside)
+        taper = self.taper
+        if not taper and (own := coarsest_taper(maps)):
+            # Maps with no taper at all would ring, so a short one is left.
+            taper = Taper(own.end - (own.end - own.start) // 5, own.end)
+        spec = CommonBeam(maps, self.settings.fwhm, taper, nside=self.settings.nside)
+        return self.study.common_beam(spec, label)
 
     def _foreground(self, sky: str) -> StoredArray:
         self.study.refuse_models(sky, "cmb", "noise")
