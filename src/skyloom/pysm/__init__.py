@@ -9,35 +9,8 @@ The examples in this package assume these imports:
 
 from skyloom.pysm import models, sky, units, utils
 from skyloom.pysm.installation import install
-from skyloom.pysm.models import (
-    CMBDipole,
-    CMBLensed,
-    CMBMap,
-    COLines,
-    CurvedPowerLaw,
-    DecorrelatedModifiedBlackBody,
-    HensleyDraine2017,
-    InterpolatingComponent,
-    Model,
-    ModifiedBlackBody,
-    ModifiedBlackBodyLayers,
-    ModifiedBlackBodyRealization,
-    PowerLaw,
-    PowerLawRealization,
-    SimpleSZ,
-    SpDust,
-    SpDustPol,
-    SPT_CIB_map_scaling,
-    WebSkyCIB,
-    WebSkyCMB,
-    WebSkyRadioGalaxies,
-    cmb,
-    dust,
-    power_law,
-    read_map,
-    spdust,
-    template,
-)
+from skyloom.pysm.models import *  # noqa: F403
+from skyloom.pysm.models import cmb, dust, power_law, spdust, template
 from skyloom.pysm.refusals import refuse_other_names
 from skyloom.pysm.sky import Sky, get_pysm_emission
 from skyloom.pysm.utils import (
@@ -51,28 +24,7 @@ from skyloom.pysm.utils.bands import compute_moments
 from skyloom.version import VERSION
 
 __all__ = [
-    "CMBDipole",
-    "CMBLensed",
-    "CMBMap",
-    "COLines",
-    "CurvedPowerLaw",
-    "DecorrelatedModifiedBlackBody",
-    "HensleyDraine2017",
-    "InterpolatingComponent",
-    "Model",
-    "ModifiedBlackBody",
-    "ModifiedBlackBodyLayers",
-    "ModifiedBlackBodyRealization",
-    "PowerLaw",
-    "PowerLawRealization",
-    "SPT_CIB_map_scaling",
-    "SimpleSZ",
     "Sky",
-    "SpDust",
-    "SpDustPol",
-    "WebSkyCIB",
-    "WebSkyCMB",
-    "WebSkyRadioGalaxies",
     "apply_smoothing_and_coord_transform",
     "bandpass_unit_conversion",
     "check_freq_input",
@@ -85,13 +37,13 @@ __all__ = [
     "models",
     "normalize_weights",
     "power_law",
-    "read_map",
     "sky",
     "spdust",
     "template",
     "units",
     "utils",
 ]
+__all__ += models.__all__
 # Scripts compare this with releases of pysm3, so it starts with the release that is matched.
 __version__ = f"3.4.6+skyloom.{VERSION}"
 refuse_other_names()
