@@ -30,19 +30,17 @@ def test_each_map_is_healpys_under_its_own_window():
 
 def test_like_beams_need_few_filters_and_equal_ones_one():
     variance = np.ones((1, 321)) / (1 + np.arange(321))
-    assert len(low_rank(windows_of(np.linspace(16, 75, 12), 320)[:, :1], variance).filters) <= 7
-    assert len(low_rank(windows_of([30] * 5, 320)[:, :1], variance).filters) == 1
-    assert len(low_rank(windows_of([30, 40], 320)[:, :1], 0 * variance).filters) == 0
+    assert len(low_rank(windows_of(np.linspace(16, 75, 12), 320)[:, :1], variance)[1]) <= 7
+    assert len(low_rank(windows_of([30] * 5, 320)[:, :1], variance)[1]) == 1
+    assert len(low_rank(windows_of([30, 40], 320)[:, :1], 0 * variance)[1]) == 0
 
 
 @given(st.lists(st.floats(0, 600), min_size=1, max_size=20), st.floats(-3, 1))
-def test_the_error_that_it_states_is_the_error_that_it_makes(fwhms, slope):
+def test_the_error_is_within_the_tolerance(fwhms, slope):
     windows = windows_of(fwhms, 100)[:, 1:]
     variance = np.ones((2, 1)) * (1.0 + np.arange(101)) ** slope
-    found = low_rank(windows, variance)
-    lost = windows - np.tensordot(found.mixing, found.filters, axes=1)
+    lost = windows - np.tensordot(*low_rank(windows, variance), axes=1)
     errors = np.sqrt(
         (lost**2 * variance).sum(axis=(1, 2)) / (windows**2 * variance).sum(axis=(1, 2))
     )
-    assert abs(errors.max() - found.error) < 1e-12
-    assert found.error <= TOLERANCE
+    assert errors.max() <= TOLERANCE

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from pixell import curvedsky, enmap
 
-from skyloom.sphere.grid import ARCMIN, Array, RingGrid
-from skyloom.sphere.points import Points
+from skyloom.sphere.grid import ARCMIN, Array
 
 
 def synthesise_car(alm: Array, resolution: float, pixel_window: bool, *, threads: int = 1) -> Any:
@@ -29,32 +28,6 @@ def as_enmap(maps: Array) -> Any:
 
 def _geometry(resolution: float) -> tuple[tuple[int, ...], Any]:
     return enmap.fullsky_geometry(res=resolution, dims=(3,), variant="fejer1")
-
-
-def pixel_areas(rows: int) -> Array:
-    """The solid angle of a pixel in each row of the full-sky grid, in steradians."""
-    shape, wcs = _geometry(np.pi / rows)
-    return np.asarray(enmap.pixsizemap(shape, wcs, broadcastable=True))[:, 0]
-
-
-def locate(rows: int, points: Points) -> tuple[RingGrid, Array]:
-    """Describe the rows of the full-sky grid as rings, and find the pixel of each point."""
-    shape, wcs = _geometry(np.pi / rows)
-    columns = shape[-1]
-    ring_numbers = np.arange(rows)
-    _, (first, second) = enmap.pix2sky(shape, wcs, [[0, 0], [0, 1]])
-    step = np.copysign(2 * np.pi / columns, second - first)
-    grid = RingGrid(
-        colatitude=(ring_numbers + 0.5) * np.pi / rows,
-        first_longitude=np.full(rows, first),
-        step=np.full(rows, step),
-        first_pixel=columns * ring_numbers[::-1],
-        length=np.full(rows, columns),
-        area=pixel_areas(rows)[::-1].copy(),
-    )
-    ring = np.minimum(points.colatitude * rows / np.pi, rows - 1).astype(int)
-    column = np.round((points.longitude - first) / step).astype(int) % columns
-    return grid, grid.first_pixel[ring] + column
 
 
 def _average_over_pixels(maps: Any) -> Any:

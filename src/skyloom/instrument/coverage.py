@@ -50,15 +50,15 @@ class CarImage:
         edges = self.origin[1] + self.step[1] * np.arange(-0.5, self.values.shape[-2])
         return np.abs(self.step[0] * np.diff(np.sin(edges.clip(-np.pi / 2, np.pi / 2))))
 
-    def at(self, pointing: Array, outside: float = 0) -> Array:
-        """The value under each colatitude and longitude, of shape (points, 2)."""
+    def at(self, pointing: Array) -> Array:
+        """The value under each colatitude and longitude, of shape (points, 2); 0 off the image."""
         height, width = self.values.shape[-2:]
         rows = np.floor((np.pi / 2 - pointing[:, 0] - self.origin[1]) / self.step[1] + 0.5)
         columns = (pointing[:, 1] - self.origin[0]) / self.step[0] + 0.5
         columns = np.floor(columns % (2 * np.pi / abs(self.step[0])))
         is_inside = (rows >= 0) & (rows < height) & (columns < width)
         rows, columns = ((each * is_inside).astype(int) for each in (rows, columns))
-        return np.where(is_inside, self.values[..., rows, columns], outside)
+        return np.where(is_inside, self.values[..., rows, columns], 0)
 
 
 def on_healpix(maps: Array | CarImage, source: Frame, frame: Frame, nside: int) -> Array:
@@ -92,7 +92,7 @@ def on_car(maps: Array | CarImage, source: Frame, frame: Frame, shape: tuple[int
         nside = nside if isinstance(maps, CarImage) else min(nside_of(maps), nside)
         (values,) = on_healpix(maps, source, frame, nside)
 
-        def sample(pointing: Array, outside: float = 0) -> Array:
+        def sample(pointing: Array) -> Array:
             return values[healpix(nside).ang2pix(pointing)]
 
     pointing = np.empty((columns, 2))

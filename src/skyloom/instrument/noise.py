@@ -117,28 +117,6 @@ def rises_like_beam(power: Array, beam: Array) -> bool:
     return bool(expected > 1.1 and level[-1] > level[least] * expected**0.4 > 0)
 
 
-def filter_of(red: Array, depth: Sequence[float]) -> Array | None:
-    """The filter F_ell - 1 that takes white noise down to a table that lies below it.
-
-    Parameters
-    ----------
-    red
-        N_ell - N_white, of shape (3, multipoles). It is negative where the noise is filtered.
-    depth
-        The depths of T, Q and U.
-
-    Returns
-    -------
-    sqrt(N_ell / N_white) - 1 up to the last filtered multipole, or None if nothing is filtered.
-    """
-    (filtered,) = np.nonzero((red < 0).any(axis=0))
-    if not filtered.size:
-        return None
-    deficit = np.minimum(red[:, : filtered[-1] + 1], 0)
-    relative = np.divide(deficit, white_power(depth)[:, None], out=0 * deficit, where=deficit < 0)
-    return np.sqrt(np.maximum(1 + relative, 0)) - 1
-
-
 def red_alm(power: Array, streams: Streams, seed: int, draw: int) -> Array:
     """Draw Gaussian T, E and B with the given `power`, of shape (3, lmax + 1).
 

@@ -13,14 +13,7 @@ from itertools import islice
 import numpy as np
 
 from skyloom.instrument.filters import Filter
-from skyloom.instrument.noise import (
-    Streams,
-    filter_of,
-    red_alm,
-    stream_of,
-    white_power,
-    whole_and_splits,
-)
+from skyloom.instrument.noise import Streams, red_alm, stream_of, white_power, whole_and_splits
 from skyloom.instrument.pixelisations import AlmGrid, Pixelisation
 from skyloom.sphere.alm import apply_window, lmax_of, resized
 from skyloom.sphere.analysis import pixel_sums
@@ -70,13 +63,14 @@ class Noise:
 
         It comes from the filter, and from a table of N_ell that falls below the white noise.
         """
-        change = None if self.red is None else filter_of(self.red, self.depth)
-        if self.filter is None:
-            return change
-        length = max(len(self.filter.factor), 0 if change is None else change.shape[1])
-        factor = np.tile(self.filter.window(length - 1), (3, 1))
-        if change is not None:
-            factor[:, : change.shape[1]] *= 1 + change
+        red = np.zeros((3, 1)) if self.red is None else self.red
+        end = np.flatnonzero((red < 0).any(axis=0)).max(initial=0) + 1
+        deficit = np.minimum(red[:, :end], 0)
+        white = white_power(self.depth)[:, None]
+        relative = np.divide(deficit, white, out=0 * deficit, where=deficit < 0)
+        given = self.filter or Filter(np.ones(1))
+        factor = np.tile(given.window(max(len(given.factor), end) - 1), (3, 1))
+        factor[:, :end] *= np.sqrt(np.maximum(1 + relative, 0))
         return factor - self.white_gain if (factor != self.white_gain).any() else None
 
 
@@ -141,7 +135,7 @@ def _white_pixels(noise: Noise, pixelisation: Pixelisation, seed: int, draw: int
     grid = pixelisation.pixel_grid
     if noise.filter and noise.filter.m_min:
         values = _normal(noise, seed, draw, None, grid.size)
-        noise.filter.cut_rings(values, grid.ring_lengths)
+        noise.filter.cut_rings(values, grid.rings.length)
         return pixelisation.select(values)
     # A split draws numbers for the observed pixels alone, unless a filter needs the whole sky.
     is_local = draw and noise.white_change is None

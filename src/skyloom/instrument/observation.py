@@ -176,8 +176,8 @@ def _add_pixel_terms(
         from skyloom.sphere.painting import paint  # numba is slow to import
 
         gains, profile = _profile_of(window)
-        rings, pixels = grid.locate(points)
         flux = gains[:, None] * flux
-        paint(whole, rings, points, pixels, flux, profile, pole=pole, threads=threads)
+        pixels = grid.locate(points)
+        paint(whole, grid.rings, points, pixels, flux, profile, pole=pole, threads=threads)
     if whole is not values:
         values += pixelisation.select(whole)

@@ -34,17 +34,16 @@ class HealpixGrid:
         return 12 * self.nside**2
 
     @property
-    def ring_lengths(self) -> Array:
-        """The number of pixels on each ring of constant latitude."""
-        return ring_grid(self.nside).length
+    def rings(self) -> RingGrid:
+        return ring_grid(self.nside)
 
     def pixel_areas(self, pixels: Array | None) -> float:
         """The solid angle of each pixel, in steradians."""
         return 4 * np.pi / self.size
 
-    def locate(self, points: Points) -> tuple[RingGrid, Array]:
-        """The rings of the grid, and the pixel that holds each point."""
-        return ring_grid(self.nside), healpix(self.nside).ang2pix(points.places)
+    def locate(self, points: Points) -> Array:
+        """The pixel that holds each point."""
+        return healpix(self.nside).ang2pix(points.places)
 
     def analyse(self, values: Array, lmax: int) -> Array:
         """T, E and B up to `lmax`, from values that cover the whole sky."""
@@ -75,17 +74,31 @@ class CarGrid:
         return self.shape[0] // 2
 
     @property
-    def ring_lengths(self) -> Array:
-        return np.full(*self.shape)
+    def rings(self) -> RingGrid:
+        """The rows, which are stored from south to north, and run westward from longitude pi."""
+        rows, columns = self.shape
+        side = np.pi / rows
+        colatitude = (np.arange(rows) + 0.5) * side
+        return RingGrid(
+            colatitude,
+            first_longitude=np.full(rows, np.pi),
+            step=np.full(rows, -side),
+            first_pixel=columns * np.arange(rows)[::-1],
+            length=np.full(rows, columns),
+            area=2 * side * np.sin(side / 2) * np.sin(colatitude),
+        )
 
     def pixel_areas(self, pixels: Array | None) -> Array:
         """The solid angle of these pixels, or of all of them, in steradians."""
-        rows, columns = self.shape
-        of_row = car().pixel_areas(rows)
+        _, columns = self.shape
+        of_row = self.rings.area[::-1]
         return of_row.repeat(columns) if pixels is None else of_row[pixels // columns]
 
-    def locate(self, points: Points) -> tuple[RingGrid, Array]:
-        return car().locate(self.shape[0], points)
+    def locate(self, points: Points) -> Array:
+        rows, columns = self.shape
+        ring = np.minimum(points.colatitude * rows / np.pi, rows - 1).astype(int)
+        column = np.round((np.pi - points.longitude) * rows / np.pi).astype(int) % columns
+        return self.rings.first_pixel[ring] + column
 
     def analyse(self, values: Array, lmax: int) -> Array:
         return car().analyse_car(values.reshape(3, *self.shape), lmax)
@@ -97,9 +110,6 @@ class AlmGrid:
 
     lmax: int
     nside: int
-
-    def analyse(self, values: Array, lmax: int) -> Array:
-        return resized(values, lmax)
 
 
 PixelGrid = HealpixGrid | CarGrid

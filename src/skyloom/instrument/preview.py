@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from ducc0.healpix import vec2ang
 
 from skyloom.sphere.grid import (
     Array,
@@ -80,9 +81,8 @@ def observed_preview(sample: Callable[[Array], Array]) -> Preview:
     if not observed.size:
         return whole
     vectors = grid.pix2vec(observed)
-    x, y, z = vectors.mean(axis=0)
-    longitude = np.arctan2(y, x) % (2 * np.pi)
-    latitude = np.arctan2(z, np.hypot(x, y))
+    colatitude, longitude = vec2ang(vectors.mean(axis=0))
+    latitude = np.pi / 2 - colatitude
     radius = np.arccos((vectors @ direction(longitude, latitude)).min().clip(-1, 1))
     if radius > MAX_PATCH_RADIUS:
         return whole

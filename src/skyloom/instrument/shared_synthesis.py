@@ -5,7 +5,6 @@ maps of those few filters combine into the map of every channel.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,27 +17,21 @@ MAX_KEPT = 32
 LEAST_SEEDS = 3  # with fewer, keeping the foregrounds costs more syntheses than it saves
 
 
-@dataclass(frozen=True)
-class LowRank:
-    """windows = mixing @ filters, to `error`."""
-
-    mixing: Array
-    """Of shape (windows, rank)."""
-    filters: Array
-    """Of shape (rank, rows, multipoles)."""
-    error: float
-
-
 def kept_maps(nside: int) -> int:
     """The number of IQU maps of this Nside that a batch may keep in memory."""
     return min(MAX_KEPT, int(KEPT_MB * 1e6) // (3 * 4 * 12 * nside**2))
 
 
-def low_rank(windows: Array, variance: Array) -> LowRank:
+def low_rank(windows: Array, variance: Array) -> tuple[Array, Array]:
     """The fewest filters that give each window's map to `TOLERANCE`.
 
     `windows` has the shape (windows, rows, multipoles). `variance`, (rows, multipoles), is the sum
     over m of |a_lm|^2 for the sky that they will multiply, which gives the error by Parseval.
+
+    Returns
+    -------
+    mixing, filters
+        Of shapes (windows, rank) and (rank, rows, multipoles), with windows = mixing @ filters.
     """
     weighted = (windows * np.sqrt(variance)).reshape(len(windows), -1)
     rms = np.linalg.norm(weighted, axis=1)
@@ -49,8 +42,7 @@ def low_rank(windows: Array, variance: Array) -> LowRank:
     errors = np.append(np.sqrt(lost.max(axis=0)), 0)
     rank = int(np.argmax(errors <= TOLERANCE))
     kept = modes[:, :rank]
-    filters = np.tensordot(kept.T / divisor, windows, axes=1)
-    return LowRank(kept * rms[:, None], filters, float(errors[rank]))
+    return kept * rms[:, None], np.tensordot(kept.T / divisor, windows, axes=1)
 
 
 class SharedSynthesis:
@@ -66,13 +58,13 @@ class SharedSynthesis:
 
     def __init__(self, windows: Array, spectra: Array) -> None:
         variance = spectra * (2 * np.arange(spectra.shape[1]) + 1)
-        parts = [(rows, low_rank(windows[:, rows], variance[rows])) for rows, _ in spin_parts(3)]
-        rank = max(len(found.filters) for _, found in parts)
+        parts = [(rows, *low_rank(windows[:, rows], variance[rows])) for rows, _ in spin_parts(3)]
+        rank = max(len(filters) for _, _, filters in parts)
         self.filters = np.zeros((max(rank, 1), *spectra.shape), np.float32)
         self.mixing = np.zeros((3, len(windows), len(self.filters)), np.float32)
-        for rows, found in parts:
-            self.filters[: len(found.filters), rows] = found.filters
-            self.mixing[rows, :, : len(found.filters)] = found.mixing
+        for rows, mixing, filters in parts:
+            self.filters[: len(filters), rows] = filters
+            self.mixing[rows, :, : len(filters)] = mixing
 
     def filtered(self, alm: Array) -> Iterator[Array]:
         """Yield T, E and B, of shape (3, modes), under each filter in turn."""
