@@ -113,11 +113,6 @@ def file_mb(grid: Grid, share: float = 1.0) -> float:
     return map_mb(grid.nside, 3 if share == 1 else 4 * share) + BESIDE_MAP_MB
 
 
-def drawn_cmb(lmax: int) -> Cost:
-    seconds = 0.02 + 1e-7 * lmax**2 + rotation_seconds(lmax, 3)
-    return Cost(seconds, 100 + alm_mb(lmax, 7), alm_mb(lmax, 3))
-
-
 def continuation_seconds(nside: int, lmax: int, rows: int) -> float:
     analysis = analysis_seconds(nside, band_limit(nside), rows)
     return analysis + transform_seconds(2 * nside, lmax, rows) + 5e-7 * rows * nside**2

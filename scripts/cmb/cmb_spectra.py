@@ -34,33 +34,23 @@ class CmbSpectra(Spec):
         return Cost(1 + self.lmax**2 / 1e7 if is_lensed_anew else 0.1, 200, 2.2, parallel=False)
 
     def run(self, job: Job) -> None:
-        drawn, lensed = from_file(self) if self.given else from_planck(self)
-        job.save("drawn", drawn)
+        if self.given:
+            from skyloom.io.tables.cmb_spectra import read_cmb_spectra  # only such jobs need it
+
+            covariance = read_cmb_spectra(self.given.path, self.choice).covariance
+        else:
+            covariance = shipped_covariance("unlensed")
+        a_lens = self.a_lens
+        if isinstance(a_lens, np.ndarray):
+            a_lens = np.interp(np.arange(covariance.shape[-1]), *a_lens)
+
+        if not self.given:
+            lensed = partly_lensed(shipped_covariance("lensed"), covariance, a_lens)
+        elif self.is_deflected:
+            lensed = lensed_spectra(with_amplitude(covariance, a_lens))
+        else:
+            gain = np.array([1, 1, a_lens**0.5])
+            lensed = covariance[:3, :3] * np.outer(gain, gain)[..., None]
+        job.save("drawn", with_amplitude(covariance, a_lens) if self.is_deflected else lensed)
         job.save("lensed", lensed)
         job.save("tensors", shipped_covariance("tensors"))
-
-
-def amplitude(spec: CmbSpectra, covariance: Array) -> float | Array:
-    if isinstance(spec.a_lens, float):
-        return spec.a_lens
-    return np.interp(np.arange(covariance.shape[-1]), *spec.a_lens)
-
-
-def from_planck(spec: CmbSpectra) -> tuple[Array, Array]:
-    unlensed = shipped_covariance("unlensed")
-    a_lens = amplitude(spec, unlensed)
-    lensed = partly_lensed(shipped_covariance("lensed"), unlensed, a_lens)
-    return with_amplitude(unlensed, a_lens) if spec.is_deflected else lensed, lensed
-
-
-def from_file(spec: CmbSpectra) -> tuple[Array, Array]:
-    from skyloom.io.tables.cmb_spectra import read_cmb_spectra  # only such jobs need the readers
-
-    assert spec.given
-    given = read_cmb_spectra(spec.given.path, spec.choice).covariance
-    if spec.is_deflected:
-        drawn = with_amplitude(given, amplitude(spec, given))
-        return drawn, lensed_spectra(drawn)
-    gain = np.array([1, 1, spec.a_lens**0.5])
-    lensed = given[:3, :3] * np.outer(gain, gain)[..., None]
-    return lensed, lensed

@@ -12,10 +12,13 @@ class DrawCmb(Spec):
 
     def cost(self) -> Cost:
         lmax, unlensed = self.scalars.lmax, self.scalars.unlensed_lmax
-        if not unlensed:
-            return costs.drawn_cmb(lmax)
-        seconds = 3.2e-10 * unlensed**3 + 8e-7 * unlensed**2 + costs.rotation_seconds(lmax, 3)
-        return Cost(seconds, 300 + 2e-4 * unlensed**2, costs.alm_mb(lmax, 3))
+        if unlensed:
+            seconds = 3.2e-10 * unlensed**3 + 8e-7 * unlensed**2
+            memory = 300 + 2e-4 * unlensed**2
+        else:
+            seconds = 0.02 + 1e-7 * lmax**2
+            memory = 100 + costs.alm_mb(lmax, 7)
+        return Cost(seconds + costs.rotation_seconds(lmax, 3), memory, costs.alm_mb(lmax, 3))
 
     def run(self, job: Job) -> None:
         alm = self.scalars.in_galactic_frame(self.seed, job.threads)

@@ -1,14 +1,12 @@
 """The sources of a model, from its catalogue; and the list of those above its flux cut."""
 
-from pathlib import Path
-
 import numpy as np
 
-from skyloom.emission.sources import Sources
 from skyloom.io.tables.catalogues import CatalogueReading, read_catalogue
 from skyloom.scripts import Cost, File, Job, Spec
 from skyloom.scripts.provenance import write_results
 from skyloom.sphere.grid import Array
+from skyloom.sphere.points import Points
 
 COLUMNS = ("l", "b", "ra", "dec", "flux")
 
@@ -33,7 +31,7 @@ class ReadCatalogue(Spec):
         flux, _ = sources.flux_at(frequency) if frequency else np.zeros((2, len(sources)))
         is_kept = flux <= (self.flux_cut or np.inf)
         job.save("sources", sources.as_rows()[:, is_kept])
-        list_sources(job, job.path("left_out.csv"), sources[~is_kept], flux[~is_kept])
+        list_sources(job, Points(*np.array(sources.points)[:, ~is_kept]), flux[~is_kept])
         if not is_kept.all():
             job.note(
                 f"{np.count_nonzero(~is_kept)} of {len(sources)} sources are above "
@@ -42,10 +40,11 @@ class ReadCatalogue(Spec):
             )
 
 
-def list_sources(job: Job, path: Path, sources: Sources, flux: Array) -> None:
+def list_sources(job: Job, galactic: Points, flux: Array) -> None:
     """The brightest first, as a catalogue that skyloom reads."""
     columns = []
-    for points in (sources.points, sources.points.rotated("galactic", "equatorial")):
+    for points in (galactic, galactic.rotated("galactic", "equatorial")):
         columns += [np.degrees(points.longitude), 90 - np.degrees(points.colatitude)]
     rows = np.column_stack([*columns, flux])[np.argsort(-flux, kind="stable")].tolist()
-    write_results(job, path, COLUMNS, (dict(zip(COLUMNS, row, strict=True)) for row in rows))
+    cells = (dict(zip(COLUMNS, row, strict=True)) for row in rows)
+    write_results(job, job.path("left_out.csv"), COLUMNS, cells)

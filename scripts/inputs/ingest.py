@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from skyloom.io.maps.ingest import Reading, read_map
 from skyloom.scripts import Cost, File, Job, Spec, costs
 from skyloom.sphere.analysis import in_frame
-from skyloom.sphere.resample import angle_as_vector, resample, resample_as_scalars
+from skyloom.sphere.resample import resample, resample_as_scalars
 from skyloom.sphere.rotation import Frame, rotated_pixels
 
 
@@ -38,13 +40,12 @@ class Ingest(Spec):
     def run(self, job: Job) -> None:
         files = [(source.file.path, source.reading) for source in self.sources]
         maps, _ = read_map(files, job.note)
-        frame = self.source_frame
         if self.as_scalars:
             maps = resample_as_scalars(maps, self.nside)
         if self.as_angle:
-            maps = angle_as_vector(maps)
+            maps = np.concatenate([np.cos(2 * maps), np.sin(2 * maps)])
         if self.by_pixel:
-            maps = rotated_pixels(maps, frame, self.frame)
-        elif frame != self.frame:
-            maps = in_frame(maps, frame, self.frame, threads=job.threads)
+            maps = rotated_pixels(maps, self.source_frame, self.frame)
+        elif self.source_frame != self.frame:
+            maps = in_frame(maps, self.source_frame, self.frame, threads=job.threads)
         job.save("map", resample(maps, self.nside, threads=job.threads))

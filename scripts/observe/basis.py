@@ -6,13 +6,13 @@ import numpy as np
 
 from skyloom.emission.band_basis import choose_basis
 from skyloom.emission.bandpass import Bandpass
-from skyloom.emission.integration import BandMap, Sky, SkyCoefficients
+from skyloom.emission.integration import BandMap, Sky, band_coefficients
 from skyloom.emission.laws import band_mean
 from skyloom.scripts import Cost, Job, Spec, costs
 from skyloom.scripts.observe.stored_basis import BasisForm, Mixing
 from skyloom.scripts.skies.stored_component import StoredComponent
 from skyloom.sphere.alm import mode_count, resized
-from skyloom.sphere.grid import Array, chunks, copy_pixels
+from skyloom.sphere.grid import Array, chunks
 from skyloom.sphere.rotation import rotate
 from skyloom.sphere.synthesis import batch_size, is_batched
 
@@ -90,7 +90,7 @@ def save_maps(job: Job, sky: Sky, bands: Sequence[Bandpass]) -> list[Accuracy]:
     rows, pixels = sky.shape
     with job.new_array("members", (len(bands) * rows, pixels)) as members:
         for band, member in zip(bands, members.split(len(bands)), strict=True):
-            copy_pixels(BandMap(sky, band), member, threads=job.threads)
+            BandMap(sky, band).write(member, job.threads)
     return [("pixel by pixel", 0.0, 0.0) for _ in bands]
 
 
@@ -105,12 +105,13 @@ def save_coefficients(
     analysed: Sky | None = sky
     if given:
         analysed = Sky(in_pixels) if in_pixels else None
-    coefficients = SkyCoefficients(analysed, given, rows, lmax, form.is_continued)
 
     accuracies: list[Accuracy] = []
 
     def in_output_frame(some: Sequence[Bandpass]) -> Array:
-        analyses = coefficients.in_bands(some, threads=job.threads)
+        analyses = band_coefficients(
+            analysed, given, some, lmax, form.is_continued, threads=job.threads
+        )
         accuracies.extend((each.method, each.residual, each.solver_error) for each in analyses)
         alm = np.concatenate(
             [resized(each.alm, form.cut) if form.cut else each.alm for each in analyses]

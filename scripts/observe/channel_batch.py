@@ -22,6 +22,7 @@ from skyloom.instrument.pixelisations import HealpixGrid
 from skyloom.instrument.shared_synthesis import LEAST_SEEDS, SharedSynthesis, kept_maps
 from skyloom.scripts import Jobs, StoredJson
 from skyloom.scripts.observe.channel_setup import ChannelSetup, StoredPixelisation
+from skyloom.sky.cmb_model import Cmb
 from skyloom.sphere.grid import Array, chunks
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ class Batch:
         self.threads = jobs.threads
         self.load_json = lru_cache(8)(StoredJson.load)
         self.open_pixelisation = lru_cache(2)(StoredPixelisation.open)
-        self._drawn: tuple[Hashable, Array | None] = None, None
+        self.draw_cmb = lru_cache(1)(Cmb.draw)
 
     def make_all(self) -> None:
         campaigns = []
@@ -119,10 +120,7 @@ class Batch:
         return spec.signal(cmb, spec.mixings(self.load_json), self.threads)
 
     def cmb_of(self, spec: "ChannelMap") -> Any:
-        """The a_lm of a map's CMB, or None. The last draw is kept for the maps that follow."""
-        if self._drawn[0] != (spec.setup.cmb, spec.seed):
-            self._drawn = (spec.setup.cmb, spec.seed), spec.draw_cmb(self.threads)
-        return self._drawn[1]
+        return spec.draw_cmb(self.threads, self.draw_cmb)
 
     def observe_and_write(self, skies: Sequence[Sky]) -> None:
         """Make the maps of skies that have the same pixelisation, systematics and noise."""

@@ -87,10 +87,13 @@ class ChannelMap(Spec):
         """Maps for which this is equal differ only in their CMB, systematics and noise."""
         return self.setup, self.integrals, self.sources, self.calibration
 
-    def draw_cmb(self, threads: int) -> Array | None:
-        """The a_lm of the seed's CMB, in uK_CMB and in the frame of the map."""
+    def draw_cmb(self, threads: int, draw: Callable[..., Array]) -> Array | None:
+        """The a_lm of the seed's CMB, in uK_CMB and in the frame of the map.
+
+        `draw` is `Cmb.draw` with a cache, since the channels of a seed share their CMB.
+        """
         cmb = self.setup.cmb
-        return cmb.draw(self.seed or 0, self.cmb_alm, threads) if cmb else None
+        return draw(cmb, self.seed or 0, self.cmb_alm, threads) if cmb else None
 
     def draw_noise(self, pixelisation: Pixelisation, threads: int) -> Iterator[Array] | None:
         """The noise of the whole map, and then of each split up to this map's own."""

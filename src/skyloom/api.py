@@ -14,6 +14,7 @@ from typing import Any
 
 from skyloom.emission.bandpass import Bandpass, Quantity
 from skyloom.emission.component import Component
+from skyloom.emission.units import as_unit
 from skyloom.errors import InputError, unknown
 from skyloom.io.remarks import Remarks
 from skyloom.io.tables.bandpasses import read_bandpass
@@ -28,7 +29,6 @@ from skyloom.notebook.values import (
     as_frame,
     as_fwhm,
     as_nside,
-    as_unit,
     as_written,
 )
 from skyloom.planning.observe.experiments import plan_channels

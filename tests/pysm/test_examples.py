@@ -81,9 +81,10 @@ def test_the_examples_of_a_bandpass(name):
     run_examples(api, getattr(api.Bandpass, name))
 
 
-def test_a_bandpass_refuses_an_unknown_unit():
-    with pytest.raises(api.InputError, match="'metre' is not K_CMB"):
-        api.Bandpass.top_hat(150).conversion("metre")
+@pytest.mark.parametrize("unit", ["metre", "uK"])
+def test_a_bandpass_refuses_an_unknown_unit(unit):
+    with pytest.raises(api.InputError, match=f"unknown unit '{unit}'; use K_CMB"):
+        api.Bandpass.top_hat(150).conversion(unit)
 
 
 def test_the_example_of_the_package():

@@ -7,7 +7,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skyloom.emission.units import UK_RJ, Unit, parse_unit
+from skyloom.emission.units import UK_RJ, Unit, as_unit
 from skyloom.errors import InputError
 from skyloom.sphere.grid import Array
 
@@ -206,7 +206,7 @@ class Bandpass:
         >>> print(f"{Bandpass.top_hat(150).conversion('uK_CMB', 'uK_RJ'):.2f}")
         1.73
         """
-        return self._mean_in_rj(_as_unit(source)) / self._mean_in_rj(_as_unit(target))
+        return self._mean_in_rj(as_unit(source)) / self._mean_in_rj(as_unit(target))
 
     def reference_spectrum(self, unit: Unit) -> str:
         """Name the spectrum on which this band is calibrated when its maps are in `unit`."""
@@ -219,13 +219,6 @@ class Bandpass:
         if unit.kind == "Jy/sr" and self.iras_frequency:
             spectrum = spectrum * self.iras_frequency / self.frequency
         return float(spectrum @ self.weights)
-
-
-def _as_unit(unit: Unit | str) -> Unit:
-    parsed = unit if isinstance(unit, Unit) else parse_unit(str(unit))
-    if parsed is None:
-        raise InputError(f"'{unit}' is not K_CMB, K_RJ or Jy/sr, with or without a prefix")
-    return parsed
 
 
 def _ascending(frequency: Array, response: Array) -> tuple[Array, Array]:

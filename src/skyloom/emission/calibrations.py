@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from skyloom.emission.bandpass import Bandpass
-from skyloom.emission.units import BOLTZMANN, LIGHT_SPEED, PLANCK, Unit, rj_per_cmb
+from skyloom.emission.units import BOLTZMANN, PLANCK, Unit, rj_per_cmb
 
 # The frequency of each line in GHz, with the signal in K_CMB of 1 K km/s in Planck's band.
 CO_LINES = {115.271: 1.42e-5, 230.538: 4.50e-5, 345.796: 17.37e-5}
@@ -42,9 +42,3 @@ def pysm_line_brightness(frequency: float) -> float:
     This is the brightness in Planck's band, which has diluted the line.
     """
     return CO_LINES[frequency] * float(rj_per_cmb(frequency))
-
-
-def pysm_line_gain(frequency: float) -> float:
-    """Return the factor on a CO line's strength if `pysm_line_brightness` is 1 GHz wide."""
-    ghz_per_km_s = frequency / (LIGHT_SPEED / 1e3)
-    return pysm_line_brightness(frequency) / ghz_per_km_s

@@ -1,7 +1,7 @@
 """Integrating the components of a sky over a bandpass, to give maps or harmonic coefficients."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,8 @@ from skyloom.emission.laws import LAWS, band_mean
 from skyloom.errors import InputError
 from skyloom.sphere.alm import mode_count, resized
 from skyloom.sphere.analysis import Analysis, analyse_batch, continued
-from skyloom.sphere.grid import Array, copy_pixels, stokes_rows
+from skyloom.sphere.grid import Array, WritablePixels, stokes_rows
+from skyloom.sphere.resample import fill
 
 SOLVER_TOLERANCE = 3e-5  # on the residual; the error that is left in a map is several times smaller
 
@@ -98,70 +99,59 @@ class BandMap:
                 maps[stokes_rows(len(amplitude))] += amplitude * factor
         return total[rows]
 
+    def write(self, out: WritablePixels, threads: int) -> None:
+        """Compute the maps block by block, into an array that need not be in memory."""
+        fill(out, lambda block: self[:, block.pixels], threads=threads)
 
-@dataclass(frozen=True)
-class SkyCoefficients:
-    """The harmonic coefficients of a sky whose components are given as maps or as a_lm.
 
-    Attributes
+def band_coefficients(
+    sky: Sky | None,
+    given: Sequence[tuple[Component, Array]],
+    bands: Sequence[Bandpass],
+    lmax: int,
+    is_continued: bool,
+    *,
+    threads: int = 1,
+) -> list[Analysis]:
+    """Compute the band-averaged a_lm of components that are maps or a_lm, in several bands at once.
+
+    Parameters
     ----------
-    in_pixels
+    sky
         The components that are maps, and so need a harmonic analysis, if there are any.
     given
         The components with uniform spectra whose amplitudes are known as a_lm, each with those
         a_lm.
-    rows
-        1 for T alone, or 3 for T, E and B.
+    bands
+        The bandpasses.
     lmax
         The band limit of the result.
     is_continued
         Whether the maps are extended past the band limit of their grid, for a finer output.
+    threads
+        The number of threads to use.
+
+    Returns
+    -------
+    analyses
+        For each band, T or TEB in uK_RJ, of shape (1 or 3, modes), with their errors.
     """
-
-    in_pixels: Sky | None
-    given: Sequence[tuple[Component, Array]]
-    rows: int
-    lmax: int
-    is_continued: bool
-
-    def in_bands(self, bands: Sequence[Bandpass], *, threads: int = 1) -> list[Analysis]:
-        """Compute the band-averaged a_lm of the whole sky, for several bands at once.
-
-        Parameters
-        ----------
-        bands
-            The bandpasses.
-        threads
-            The number of threads to use.
-
-        Returns
-        -------
-        analyses
-            For each band, coefficients in uK_RJ, of shape (rows, modes), with their errors.
-        """
-        analyses = self._analysed(bands, threads)
-        if not self.given:
-            return analyses
-        return [self._with_given(*pair) for pair in zip(analyses, bands, strict=True)]
-
-    def _analysed(self, bands: Sequence[Bandpass], threads: int) -> list[Analysis]:
-        sky = self.in_pixels
-        if sky is None:
-            nothing = np.zeros((0, mode_count(self.lmax)), np.complex64)
-            return len(bands) * [Analysis(nothing, "given", 0.0, 0.0)]
-        if self.is_continued:
-            analyses = (continued(BandMap(sky, band), threads=threads) for band in bands)
-            return [replace(each, alm=resized(each.alm, self.lmax)) for each in analyses]
+    if sky is None:
+        nothing = np.zeros((0, mode_count(lmax)), np.complex64)
+        analyses = len(bands) * [Analysis(nothing, "given", 0.0, 0.0)]
+    elif is_continued:
+        extended = (continued(BandMap(sky, band), threads=threads) for band in bands)
+        analyses = [replace(each, alm=resized(each.alm, lmax)) for each in extended]
+    else:
         maps = BandMap(sky, *bands)
-        return analyse_batch(maps, len(bands), self.lmax, SOLVER_TOLERANCE, threads=threads)
-
-    def _with_given(self, analysis: Analysis, band: Bandpass) -> Analysis:
-        total = np.zeros((self.rows, mode_count(self.lmax)), np.complex64)
-        total[: len(analysis.alm)] = analysis.alm
-        for component, alm in self.given:
+        analyses = analyse_batch(maps, len(bands), lmax, SOLVER_TOLERANCE, threads=threads)
+    for component, alm in given:
+        for index, (analysis, band) in enumerate(zip(analyses, bands, strict=True)):
             gain = component.scale * float(band_mean(component.law, band, component.fixed))
-            total[: len(alm)] += gain * resized(alm, self.lmax)
-        return replace(analysis, alm=total)
+            total = np.pad(analysis.alm, ((0, max(0, len(alm) - len(analysis.alm))), (0, 0)))
+            total[: len(alm)] += gain * resized(alm, lmax)
+            analyses[index] = replace(analysis, alm=total)
+    return analyses
 
 
 def _gain(
@@ -194,5 +184,5 @@ def band_map(sky: Sky, band: Bandpass, *, threads: int = 1) -> Array:
         I or IQU in uK_RJ, of shape (1 or 3, pixels), in float32.
     """
     maps = np.empty(sky.shape, np.float32)
-    copy_pixels(BandMap(sky, band), maps, threads=threads)
+    BandMap(sky, band).write(maps, threads)
     return maps

@@ -392,11 +392,6 @@ def users_law(nu: Array, frequency: float, function: Callable[..., Array], **own
     return np.broadcast_to(brightness(nu) / reference, shape)
 
 
-def cmb(nu: Array) -> Array:
-    """Return the brightness in uK_RJ of 1 uK_CMB, at frequencies in GHz."""
-    return rj_per_cmb(nu)
-
-
 def thermal_sz(nu: Array, temperature: float = T_CMB) -> Array:
     """Evaluate the non-relativistic thermal Sunyaev-Zeldovich effect.
 
@@ -459,6 +454,9 @@ _BLACKBODY = {
     "temperature": Parameter((5, 80), "K", pysm_key="map_mbb_temperature"),
 }
 _SYNCHROTRON_INDEX = Parameter((-5, 1), pysm_key="map_pl_index")
+_CMB = Law(
+    rj_per_cmb, unit="uK_CMB", needs=("amplitude",), allows=("frequency",), pysm_class="CMBMap"
+)
 # Keep this a literal with literal keys: `skyloom.engine.fingerprint` reads each entry separately.
 LAWS = {
     "modified_blackbody": Law(
@@ -493,12 +491,8 @@ LAWS = {
         allows=("polarisation",),
         pysm_class="SpDust",
     ),
-    "cmb": Law(
-        cmb, unit="uK_CMB", needs=("amplitude",), allows=("frequency",), pysm_class="CMBMap"
-    ),
-    "kinetic_sz": Law(
-        cmb, unit="uK_CMB", needs=("amplitude",), allows=("frequency",), pysm_class="CMBMap"
-    ),
+    "cmb": _CMB,
+    "kinetic_sz": _CMB,
     "thermal_sz": Law(thermal_sz, unit="y", needs=("amplitude",), is_signed=True),
     "tabulated": Law(tabulated, needs=("maps",), allows=("extrapolation",)),
     "catalogue": Law(power_law, needs=("file",), allows=("frequency", "flux_cut")),

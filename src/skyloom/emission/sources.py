@@ -5,12 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from skyloom.emission.bandpass import Bandpass
-from skyloom.emission.units import Unit
 from skyloom.sphere.grid import Array, chunks
 from skyloom.sphere.points import Points
 
-JANSKY = Unit("", "Jy/sr")
 SOURCES_AT_ONCE = 1024
 
 
@@ -27,11 +24,6 @@ class FluxWeights(NamedTuple):
 
     frequency: Array
     weights: Array
-
-    @classmethod
-    def of(cls, band: Bandpass) -> Self:
-        """Return the weights that give the flux in a band in uK_RJ sr."""
-        return cls(band.frequency, band.weights * JANSKY.in_rj(band.frequency))
 
 
 @dataclass(frozen=True)
@@ -91,9 +83,6 @@ class Sources:
         """Pack the catalogue into one array of shape (4 + 2 terms, sources)."""
         return np.vstack([*self.points, self.index, *self.polynomials])
 
-    def __getitem__(self, chosen: Array) -> "Sources":
-        return Sources.from_rows(self.as_rows()[:, chosen])
-
     def __len__(self) -> int:
         return len(self.index)
 
@@ -112,8 +101,7 @@ class Sources:
         Returns
         -------
         flux
-            I and P, of shape (2, sources). With weights from `FluxWeights.of`, they are in uK_RJ
-            sr.
+            I and P, of shape (2, sources), in Jy times the unit of the weights.
         """
         has_weight = np.abs(band.weights) > 1e-14 * np.abs(band.weights).max()
         log_nu = np.log(band.frequency[has_weight])

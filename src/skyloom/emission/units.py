@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from skyloom.errors import InputError
 from skyloom.sphere.grid import Array
 
 PLANCK = 6.62607015e-34
@@ -57,6 +58,7 @@ class Unit:
 _COMPATIBLE_KINDS = ({"K", "K_CMB"}, {"K", "K_RJ"})
 UK_RJ = Unit("u", "K_RJ")
 UK_CMB = Unit("u", "K_CMB")
+JANSKY = Unit("", "Jy/sr")
 
 
 def parse_unit(text: str) -> Unit | None:
@@ -69,6 +71,14 @@ def parse_unit(text: str) -> Unit | None:
             # In a header written in capitals, MK is millikelvin: no sky is at megakelvins.
             return Unit("m" if match[1] == "M" and kind != "Jy/sr" else match[1], kind)
     return None
+
+
+def as_unit(unit: object) -> Unit:
+    """Convert text or an astropy unit to a `Unit`. Plain K is refused, since it is ambiguous."""
+    found = unit if isinstance(unit, Unit) else parse_unit(str(unit))
+    if found is None or found.kind == "K":
+        raise InputError(f"unknown unit {unit!r}; use K_CMB, K_RJ or Jy/sr, with any prefix")
+    return found
 
 
 def unsquared(text: str) -> str:

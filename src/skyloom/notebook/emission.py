@@ -13,16 +13,15 @@ from skyloom.planning.cmb import plan_cmb, plan_dipole, stored_scalars
 from skyloom.planning.context import Context
 from skyloom.planning.skies.models import ModelInBand, model_in_band
 from skyloom.planning.skies.resolution import Resolution
-from skyloom.scripts.inputs.stored_sources import SourcesInBand
 from skyloom.scripts.skies.stored_component import ComponentGrid, StoredComponent
 from skyloom.sky.cmb_model import Cmb
 from skyloom.sphere.alm import apply_window, resized
 from skyloom.sphere.analysis import analyse, band_limit, filtered, in_frame
-from skyloom.sphere.grid import ARCMIN, Array, healpix, nside_of, ring_grid
+from skyloom.sphere.grid import ARCMIN, Array, healpix, nside_of, pixel_area
 from skyloom.sphere.resample import resample
 from skyloom.sphere.rotation import Frame, rotate
 from skyloom.sphere.synthesis import synthesise
-from skyloom.sphere.windows import DELTA, gaussian_beam, gaussian_reach
+from skyloom.sphere.windows import gaussian_beam, gaussian_reach
 
 KEPT_SKIES = 8
 
@@ -35,8 +34,8 @@ class Emission:
         self.seed = seed
         self.resolution = resolution
         self._skies: dict[str, Sky] = {}
-        self._cmb: tuple[str, Array] = "", np.zeros(0)
-        """The last map of the CMB, by its digest."""
+        self._cmb: tuple[object, Array] = None, np.zeros(0)
+        """The last map of the CMB, after its model and Nside."""
 
     def models(
         self, names: Sequence[str], band: Bandpass, threads: int | None = None
@@ -68,13 +67,29 @@ class Emission:
             if nside_of(maps) != nside:
                 maps = resample(maps, nside, threads=threads)
             total[: len(maps)] += maps
-        for model in models:
-            if model.sources:
-                _add_to_own_pixels(total, model.sources)
+        for sources in (model.sources for model in models if model.sources):
+            points, flux = sources.load("galactic")
+            pixels = healpix(nside).ang2pix(points.places)
+            for row, values in zip(total, points.stokes(flux) / pixel_area(nside), strict=True):
+                np.add.at(row, pixels, values.astype(np.float32))
         for name in names:
-            maps = self._generated(name, band, nside, threads)
+            kind = self.builder.project.models[name].generated
+            if kind == "cmb":
+                maps = self._cmb_map(name, nside, threads)
+            elif kind == "dipole":
+                dipole = plan_dipole(self.builder.context, name, band, "galactic")
+                maps = synthesise(dipole.load(), nside, threads=threads)
+            else:
+                continue
             total[: len(maps)] += np.float32(band_mean("cmb", band, {})) * maps
         return total
+
+    def _cmb_map(self, name: str, nside: int, threads: int) -> Array:
+        lmax = band_limit(nside)
+        cmb = self.builder.built(lambda context: plan_cmb(context, name, lmax, "galactic"), threads)
+        if self._cmb[0] != (cmb, nside):
+            self._cmb = (cmb, nside), cmb_map(self.builder, name, self.seed, nside, lmax, threads)
+        return self._cmb[1]
 
     def _band_maps(
         self, components: Sequence[StoredComponent], band: Bandpass, threads: int
@@ -100,26 +115,6 @@ class Emission:
                 del self._skies[next(iter(self._skies))]
             self._skies[key] = Sky([each.open() for each in components])
         return self._skies[key]
-
-    def _generated(self, name: str, band: Bandpass, nside: int, threads: int) -> Array:
-        """The map of a CMB or a dipole in uK_CMB. For any other model it has no rows."""
-        kind = self.builder.project.models[name].generated
-        if kind == "cmb":
-            return self._cmb_map(name, nside, threads)
-        if kind == "dipole":
-            dipole = self.builder.built(
-                lambda context: plan_dipole(context, name, band, "galactic")
-            )
-            return synthesise(dipole.load(), nside, threads=threads)
-        return np.zeros((0, 12 * nside**2), np.float32)
-
-    def _cmb_map(self, name: str, nside: int, threads: int) -> Array:
-        lmax = band_limit(nside)
-        cmb = self.builder.built(lambda context: plan_cmb(context, name, lmax, "galactic"), threads)
-        digest = self.builder.context.graph.keys.digest([cmb, nside])
-        if self._cmb[0] != digest:
-            self._cmb = digest, cmb_map(self.builder, name, self.seed, nside, lmax, threads)
-        return self._cmb[1]
 
 
 def cmb_map(
@@ -148,11 +143,3 @@ def smoothed_and_rotated(maps: Array, fwhm: float, frame: Frame, threads: int) -
     if fwhm:
         maps = filtered(maps, gaussian_beam(fwhm * ARCMIN, lmax + 1), threads=threads)
     return maps if frame == "galactic" else in_frame(maps, "galactic", frame, threads=threads)
-
-
-def _add_to_own_pixels(maps: Array, sources: SourcesInBand) -> None:
-    from skyloom.sphere.painting import paint  # numba is slow to import
-
-    nside = nside_of(maps)
-    points, flux = sources.load("galactic")
-    paint(maps, ring_grid(nside), points, healpix(nside).ang2pix(points.places), flux, DELTA)

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from skyloom.planning.observe.experiments import plan_channels
 from skyloom.planning.observe.series import Series
 from skyloom.scripts.observe.channel_map import ChannelMap
 from skyloom.settings.suite import Experiment
+from skyloom.sky.cmb_model import Cmb
 from skyloom.sphere.grid import Array, in_threads
 
 
@@ -27,8 +28,7 @@ class Observer:
         self.builder = builder
         self.sky = sky
         self.seed = seed
-        self._cmb: tuple[str, Array | None] = "", None
-        """The last CMB that was drawn, with its digest. The channels of an experiment share it."""
+        self._draw_cmb = lru_cache(1)(Cmb.draw)
 
     def observe(self, experiment: Experiment, channel: str, split: int, threads: int) -> Array:
         """Make one map, on the experiment's first pixelization. Split 0 is the whole map."""
@@ -41,7 +41,7 @@ class Observer:
             return deque(realisations, maxlen=1) if realisations else None
 
         # Each draw takes a single thread, so the two are made at once.
-        draws: list[Callable[[], Any]] = [lambda: self._draw_cmb(spec), draw_noise]
+        draws: list[Callable[[], Any]] = [lambda: spec.draw_cmb(1, self._draw_cmb), draw_noise]
         cmb, noise = in_threads(lambda draw: draw(), draws, threads)
         signal = spec.signal(cmb, spec.mixings(), threads)
         (values,) = observe([signal], pixelisation, spec.systematics, noise, threads=threads)
@@ -50,12 +50,6 @@ class Observer:
         values = as_read(values, pixelisation)
         is_car = experiment.pixelization[0] == "car"
         return values.astype(experiment.car_dtype, copy=False) if is_car else values
-
-    def _draw_cmb(self, spec: ChannelMap) -> Array | None:
-        digest = self.builder.context.graph.keys.digest([spec.setup.cmb])
-        if self._cmb[0] != digest:
-            self._cmb = digest, spec.draw_cmb(threads=1)
-        return self._cmb[1]
 
     def _plan(
         self, experiment: Experiment, channel: str, split: int, context: Context

@@ -7,7 +7,6 @@ from typing import Any, Protocol, cast, get_args
 import numpy as np
 
 from skyloom.emission.bandpass import Bandpass, Quantity
-from skyloom.emission.units import Unit, parse_unit
 from skyloom.errors import InputError
 from skyloom.settings.base import MAX_NSIDE
 from skyloom.sphere.grid import is_nside
@@ -44,13 +43,6 @@ def as_written(value: Any) -> Any:
 
 def as_band(band: Band) -> Bandpass:
     return band if isinstance(band, Bandpass) else Bandpass.top_hat(band)
-
-
-def as_unit(unit: str | AstropyUnit) -> Unit:
-    found = parse_unit(str(unit))
-    if found is None or found.kind == "K":
-        raise InputError(f"unknown unit {unit!r}; use K_CMB, K_RJ or Jy/sr, with any prefix")
-    return found
 
 
 def as_fwhm(fwhm: float | Quantity) -> float:

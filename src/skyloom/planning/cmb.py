@@ -13,7 +13,8 @@ from skyloom.io.tables.cmb_spectra import read_cmb_spectra
 from skyloom.io.tables.columns import Choice
 from skyloom.io.tables.factors import A_LENS, read_factors
 from skyloom.planning.context import Context, planned_once
-from skyloom.planning.observe.headers import rounded
+from skyloom.planning.inputs.finder import is_here
+from skyloom.planning.observe.experiments import rounded
 from skyloom.scripts.cmb.cmb_spectra import CmbSpectra
 from skyloom.scripts.cmb.draw_cmb import DrawCmb
 from skyloom.scripts.observe.channel_setup import SolarDipole
@@ -40,6 +41,7 @@ class PlannedSpectra(NamedTuple):
     """The last multipole that is known."""
 
 
+@planned_once
 def plan_cmb(context: Context, name: str, lmax: int, frame: Frame) -> Cmb:
     """Plan the CMB model `name` for a map that ends at `lmax`."""
     model = context.project.models[name]
@@ -48,7 +50,22 @@ def plan_cmb(context: Context, name: str, lmax: int, frame: Frame) -> Cmb:
         limits.append(model.lmax)
     if isinstance(model.model_nside, int):
         limits.append(band_limit(model.model_nside))
-    return _cmb(context, name, min(limits), frame)
+    lmax = min(limits)
+
+    spectra = plan_cmb_spectra(context, name)
+    is_deflected = _settings(context, name).lensing == "map"
+    needed = max(lmax + BUFFER // 2, LEAST_GIVEN_LMAX) if is_deflected else lmax
+    if spectra.given and spectra.end < min(needed, SPECTRA_LMAX):
+        purpose = "lensing these maps needs" if is_deflected else "these maps need"
+        raise InputError(
+            f"the spectra in {spectra.given.path} end at ell = {spectra.end}, but {purpose} them "
+            f"up to {min(needed, SPECTRA_LMAX)}"
+        )
+    scalars = Scalars(spectra.drawn, lmax, frame, None)
+    if is_deflected:
+        shared = max(lmax, SHARED_LENSING_LMAX)
+        scalars = Scalars(spectra.drawn, shared, frame, min(unlensed_lmax(shared), spectra.end))
+    return Cmb(spectra.model, scalars, lmax)
 
 
 def stored_scalars(context: Context, cmb: Cmb | None, seed: int | None) -> StoredArray | None:
@@ -124,14 +141,14 @@ def _a_lens(context: Context, settings: CmbSettings) -> float | Array:
     if not isinstance(settings.a_lens, TableFile):
         return settings.a_lens
     file = context.finder.find(settings.a_lens, own=True)
-    if not (isinstance(file, InputFile) and file.sha256):
+    if not is_here(file):
         return 1.0  # until it has been downloaded
     return read_factors(file.path, A_LENS, settings.a_lens.columns or (), context.graph.remarks)
 
 
 def _check_given(context: Context, file: File, choice: Choice, settings: CmbSettings) -> int:
     """Check that the settings can act on the user's spectra. Returns their last multipole."""
-    if not (isinstance(file, InputFile) and file.sha256):
+    if not is_here(file):
         return SPECTRA_LMAX
     remarks = context.graph.remarks
     given = read_cmb_spectra(file.path, choice, remarks)
@@ -163,24 +180,6 @@ def _check_given(context: Context, file: File, choice: Choice, settings: CmbSett
             "to lens it"
         )
     return given.covariance.shape[-1] - 1
-
-
-@planned_once
-def _cmb(context: Context, name: str, lmax: int, frame: Frame) -> Cmb:
-    spectra = plan_cmb_spectra(context, name)
-    is_deflected = _settings(context, name).lensing == "map"
-    needed = max(lmax + BUFFER // 2, LEAST_GIVEN_LMAX) if is_deflected else lmax
-    if spectra.given and spectra.end < min(needed, SPECTRA_LMAX):
-        purpose = "lensing these maps needs" if is_deflected else "these maps need"
-        raise InputError(
-            f"the spectra in {spectra.given.path} end at ell = {spectra.end}, but {purpose} them "
-            f"up to {min(needed, SPECTRA_LMAX)}"
-        )
-    scalars = Scalars(spectra.drawn, lmax, frame, None)
-    if is_deflected:
-        shared = max(lmax, SHARED_LENSING_LMAX)
-        scalars = Scalars(spectra.drawn, shared, frame, min(unlensed_lmax(shared), spectra.end))
-    return Cmb(spectra.model, scalars, lmax)
 
 
 @planned_once

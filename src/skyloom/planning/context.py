@@ -6,7 +6,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from skyloom.engine.graph import Graph
 from skyloom.engine.specs import StoredArray
-from skyloom.planning.conventions import CONVENTIONS
+from skyloom.planning.conventions import Conventions
 from skyloom.planning.inputs.finder import Finder
 from skyloom.report.contents import CheckedComponent, CheckedMap
 from skyloom.scripts.stored_maps import StoredMap
@@ -22,7 +22,7 @@ class Context:
     def __init__(self, project: Project, graph: Graph | None = None) -> None:
         self.project = project
         self.graph = graph or Graph(project.places)
-        self.conventions = CONVENTIONS[project.suite.conventions]
+        self.conventions = Conventions(project.suite.conventions)
         self.finder = Finder(project, self.graph)
         self.alm_of: dict[StoredMap, StoredArray] = {}
         """The harmonic coefficients of each map whose file held coefficients."""

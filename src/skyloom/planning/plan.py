@@ -1,6 +1,6 @@
 """The plan of a suite, and the planning of its maps and their sums."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
 from itertools import chain, product
@@ -47,25 +47,19 @@ class PlannedMap(NamedTuple):
     step: Step
 
 
-@dataclass
 class Plan:
     """All the steps of a suite, and which of them make its maps."""
 
-    context: Context
-    channels: list[PlannedChannel]
-    maps: list[PlannedMap] = field(default_factory=list)
-    series: dict[Series, PlannedSeries] = field(default_factory=dict)
-    """The series of each sky. Those of the sums are in `sums`."""
-    sums: dict[Series, list[Series]] = field(default_factory=dict)
-    """For each series of a sum, the series of the skies that it adds or subtracts."""
-
-    @property
-    def project(self) -> Project:
-        return self.context.project
-
-    @property
-    def graph(self) -> Graph:
-        return self.context.graph
+    def __init__(self, context: Context, channels: list[PlannedChannel]) -> None:
+        self.context = context
+        self.project = context.project
+        self.graph = context.graph
+        self.channels = channels
+        self.maps: list[PlannedMap] = []
+        self.series: dict[Series, PlannedSeries] = {}
+        """The series of each sky. Those of the sums are in `sums`."""
+        self.sums: dict[Series, list[Series]] = {}
+        """For each series of a sum, the series of the skies that it adds or subtracts."""
 
     @property
     def downloads(self) -> list[Download]:

@@ -56,8 +56,7 @@ def cmb_equivalencies(spec: Any) -> list[tuple[Any, ...]]:
 
     rj = brightness.Unit("", "K_RJ")
     cmb = brightness.Unit("", "K_CMB")
-    radiance = brightness.Unit("", "Jy/sr")
-    return [pair(rj, cmb), pair(rj, radiance), pair(cmb, radiance)]
+    return [pair(rj, cmb), pair(rj, brightness.JANSKY), pair(cmb, brightness.JANSKY)]
 
 
 def __getattr__(name: str) -> Any:

@@ -97,30 +97,6 @@ def draw_scalars(covariance: Array, lmax: int, seed: int, *, threads: int = 1) -
     return draw_alm(covariance[:3, :3], lmax, seed, "scalar CMB", threads=threads)
 
 
-def draw_tensors(covariance: Array, lmax: int, seed: int, *, threads: int = 1) -> Array:
-    """Draw the CMB from tensor perturbations.
-
-    The tensors have their own random stream, so changing r leaves the rest of the sky unchanged.
-
-    Parameters
-    ----------
-    covariance
-        C_ell in uK_CMB^2, of shape (3, 3, multipoles).
-    lmax
-        The band limit of the result, which is capped at `TENSOR_LMAX`.
-    seed
-        The seed of the realisation.
-    threads
-        The number of threads to use.
-
-    Returns
-    -------
-    alm
-        T, E and B in uK_CMB, of shape (3, modes).
-    """
-    return draw_alm(covariance, min(lmax, TENSOR_LMAX), seed, "tensor CMB", threads=threads)
-
-
 def birefringent(covariance: Array, angle: float) -> Array:
     """Compute the spectra after a uniform rotation, E + iB -> (E + iB) exp(2i angle).
 

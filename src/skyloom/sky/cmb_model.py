@@ -6,9 +6,10 @@ from typing import Protocol
 import numpy as np
 
 from skyloom.instrument.systematics import rotate_polarisation
-from skyloom.sky.cmb import birefringent, draw_scalars, draw_tensors
+from skyloom.sky.cmb import TENSOR_LMAX, birefringent, draw_scalars
 from skyloom.sky.lensing import draw_unlensed, lensed
 from skyloom.sphere.alm import lmax_of, resized
+from skyloom.sphere.gaussian import draw_alm
 from skyloom.sphere.grid import Array
 from skyloom.sphere.rotation import Frame, rotate
 
@@ -55,14 +56,11 @@ class CmbModel:
     birefringence: float
     scale: float
 
-    def tensors(self) -> Array | None:
-        return self.r * self.unit_tensors.load() if self.r else None
-
     def covariance(self) -> Array:
         """The covariance of T, E and B in uK_CMB^2, of shape (3, 3, multipoles)."""
         total = self.lensed.load()
-        tensors = self.tensors()
-        if tensors is not None:
+        if self.r:
+            tensors = self.r * self.unit_tensors.load()
             shared = min(total.shape[-1], tensors.shape[-1])
             total[..., :shared] += tensors[..., :shared]
         return self.scale**2 * birefringent(total, self.birefringence)
@@ -79,10 +77,12 @@ class Cmb:
     def draw(self, seed: int, stored: LazyArray | None, threads: int) -> Array:
         """Draw T, E and B in uK_CMB. `stored` holds the scalar modes, if a step has made them."""
         frame = self.scalars.frame
-        covariance = self.model.tensors()
         tensors = None
-        if covariance is not None:
-            tensors = draw_tensors(covariance, self.lmax, seed, threads=threads)
+        if self.model.r:
+            # They have their own random stream, so that r leaves the rest of the sky unchanged.
+            covariance = self.model.r * self.model.unit_tensors.load()
+            lmax = min(self.lmax, TENSOR_LMAX)
+            tensors = draw_alm(covariance, lmax, seed, "tensor CMB", threads=threads)
         if stored:
             alm = resized(stored.load(), self.lmax)
             if tensors is not None:

@@ -144,30 +144,6 @@ def curvature(intensity: Array, *, threads: int = 1) -> tuple[Array, Array]:
     return template, modulation
 
 
-def co_template(line: Array, valid: Array, fwhm: float, nside: int, *, threads: int = 1) -> Array:
-    """Make a CO template from a Planck Type-1 line map, by masking it and smoothing its noise.
-
-    Parameters
-    ----------
-    line
-        The line map, of shape (1, pixels).
-    valid
-        A mask of the same shape. The map is set to zero where this is zero.
-    fwhm
-        The FWHM of the Gaussian smoothing, in radians.
-    nside
-        The resolution of the result.
-    threads
-        The number of threads to use.
-
-    Returns
-    -------
-    template
-        A map of shape (1, 12 nside^2), in the unit of `line`.
-    """
-    return filtered(line * valid, smoothing_window(fwhm), nside=nside, threads=threads)
-
-
 def polarised(intensity: Array, fraction: Array | float, direction: Array) -> Array:
     """Polarise an intensity map at the angles of another map.
 

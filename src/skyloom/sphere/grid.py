@@ -8,7 +8,7 @@ from math import isqrt
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
-from ducc0.healpix import Healpix_Base
+from ducc0.healpix import Healpix_Base, vec2ang
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -193,18 +193,15 @@ def direction(longitude: Array | float, latitude: Array | float) -> Array:
     return np.array([across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)])
 
 
+def local_axes(longitude: Array | float, latitude: Array | float) -> tuple[Array, Array, Array]:
+    """Return the unit vectors that point up, south and east, each of shape (3, ...)."""
+    east = direction(longitude + np.pi / 2, 0 * latitude)
+    return direction(longitude, latitude), direction(longitude, latitude - np.pi / 2), east
+
+
 def nested_order(nside: int, pixels: slice) -> Array:
     """Return the RING index of each pixel in a range of NESTED pixels."""
     return healpix(nside).nest2ring(np.arange(pixels.start, pixels.stop))
-
-
-def copy_pixels(source: Pixels, target: WritablePixels, *, threads: int = 1) -> None:
-    """Copy a map in chunks, so that neither the source nor the target need be in memory."""
-
-    def copy(part: slice) -> None:
-        target[:, part] = source[:, part]
-
-    in_threads(copy, chunks(source.shape[1]), threads)
 
 
 def take(maps: Pixels, pixels: Array) -> Array:
@@ -250,8 +247,6 @@ def tangent_plane(longitude: float, latitude: float, width: float, count: int) -
         The colatitude and longitude of each point, row by row, of shape (count^2, 2).
     """
     steps = np.linspace(width / 2, -width / 2, count)
-    east = direction(longitude + np.pi / 2, 0)
-    north = direction(longitude, latitude + np.pi / 2)
-    points = direction(longitude, latitude) + steps[:, None, None] * north + steps[:, None] * east
-    x, y, z = points.reshape(-1, 3).T
-    return np.c_[np.arctan2(np.hypot(x, y), z), np.arctan2(y, x) % (2 * np.pi)]
+    centre, south, east = local_axes(longitude, latitude)
+    points = centre - steps[:, None, None] * south + steps[:, None] * east
+    return vec2ang(points.reshape(-1, 3))

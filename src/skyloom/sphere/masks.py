@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from ducc0.healpix import vec2ang
 
 from skyloom.sphere.analysis import filtered, pixel_sums
 from skyloom.sphere.grid import Array, direction, directions, healpix, nside_of, rings_holding
@@ -22,15 +23,12 @@ class Disc:
 
     Attributes
     ----------
-    centre
-        The unit vector of its centre, of shape (3,).
     pixels
         The RING indices of its pixels, in ascending order.
     weight
         The value of the mask at each of those pixels.
     """
 
-    centre: Array
     pixels: Array
     weight: Array
 
@@ -155,12 +153,10 @@ def discs(nside: int, centres: Array, radius: float, taper: float) -> Iterator[D
     """
     grid = healpix(nside)
     for centre in centres:
-        x, y, z = centre
-        pointing = np.array([np.arccos(z), np.arctan2(y, x) % (2 * np.pi)])
-        runs = grid.query_disc(pointing, radius)
+        runs = grid.query_disc(vec2ang(centre), radius)
         pixels = np.concatenate([np.arange(start, stop) for start, stop in runs])
         distance = radius - np.arccos(np.minimum(grid.pix2vec(pixels) @ centre, 1))
-        yield Disc(centre, pixels, gaussian_taper(distance, taper))
+        yield Disc(pixels, gaussian_taper(distance, taper))
 
 
 def disc_alm(maps: Array, disc: Disc, lmax: int, *, threads: int = 1) -> Array:

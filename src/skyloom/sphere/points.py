@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 from ducc0 import sht
+from ducc0.healpix import vec2ang
 
 from skyloom.sphere.alm import mode_count
-from skyloom.sphere.grid import Array, spin_parts
+from skyloom.sphere.grid import Array, local_axes, spin_parts
 from skyloom.sphere.rotation import Frame, rotation_matrix
 
 ACCURACY = 2e-6  # the best that single precision allows
@@ -33,12 +34,10 @@ class Points(NamedTuple):
         if source == target:
             return self
         matrix = rotation_matrix(source, target)
-        up, south, east = _axes(self.colatitude, self.longitude)
+        up, south, east = local_axes(self.longitude, np.pi / 2 - self.colatitude)
         along = matrix @ (np.cos(self.angle) * south + np.sin(self.angle) * east)
-        x, y, z = matrix @ up
-        colatitude = np.arctan2(np.hypot(x, y), z)
-        longitude = np.arctan2(y, x) % (2 * np.pi)
-        _, south, east = _axes(colatitude, longitude)
+        colatitude, longitude = vec2ang((matrix @ up).T).T
+        _, south, east = local_axes(longitude, np.pi / 2 - colatitude)
         angle = np.arctan2((along * east).sum(axis=0), (along * south).sum(axis=0))
         return Points(colatitude, longitude, angle)
 
@@ -87,14 +86,3 @@ def delta_alm(points: Points, flux: Array, lmax: int, *, threads: int = 1) -> Ar
                 nthreads=threads,
             )
     return alm
-
-
-def _axes(colatitude: Array, longitude: Array) -> tuple[Array, Array, Array]:
-    """Return the unit vectors that point up, south and east."""
-    cos_theta = np.cos(colatitude)
-    sin_theta = np.sin(colatitude)
-    cos_phi = np.cos(longitude)
-    sin_phi = np.sin(longitude)
-    up = np.array([sin_theta * cos_phi, sin_theta * sin_phi, cos_theta])
-    south = np.array([cos_theta * cos_phi, cos_theta * sin_phi, -sin_theta])
-    return up, south, np.array([-sin_phi, cos_phi, np.zeros_like(longitude)])

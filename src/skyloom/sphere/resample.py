@@ -128,22 +128,6 @@ def resample_as_scalars(maps: Array, nside: int) -> Array:
     return out
 
 
-def angle_as_vector(angle: Array) -> Array:
-    """Convert polarisation angles psi to (cos 2 psi, sin 2 psi), which can be averaged.
-
-    Parameters
-    ----------
-    angle
-        A map of psi in radians, of shape (1, pixels).
-
-    Returns
-    -------
-    vector
-        Maps of shape (2, pixels).
-    """
-    return np.concatenate([np.cos(2 * angle), np.sin(2 * angle)])
-
-
 def fill_blanks(maps: Array, blank: Array) -> None:
     """Fill blank pixels in place from their surroundings.
 

@@ -188,9 +188,6 @@ class Profile(NamedTuple):
     values: Array
 
 
-DELTA = Profile(0.0, np.zeros((2, 2)))
-
-
 def gaussian_radius(fwhm: float) -> float:
     """Return the radius at which a Gaussian profile is cut off. Both angles are in radians."""
     return float(min(GAUSSIAN_SIGMAS * fwhm / FWHM_PER_SIGMA, WIDEST))
@@ -199,7 +196,7 @@ def gaussian_radius(fwhm: float) -> float:
 def gaussian_profile(fwhm: float) -> Profile:
     """Return the profile exp(-r^2 / 2 sigma^2) / (2 pi sigma^2) for an FWHM in radians."""
     if not fwhm:
-        return DELTA
+        return Profile(0.0, np.zeros((2, 2)))
     sigma = fwhm / FWHM_PER_SIGMA
     radius = gaussian_radius(fwhm)
     values = np.exp(-0.5 * (_distances(radius) / sigma) ** 2) / (2 * np.pi * sigma**2)
@@ -224,7 +221,7 @@ def window_radius(window: Array) -> float:
     series = (padded[2:] - padded[:-2]) / 2
     series[0] += window[0] / 2
     distances = np.geomspace(1 / len(window), WIDEST, 400)
-    enclosed = _legendre_sum(series, distances)
+    enclosed = _kernel(4 * np.pi * series / (2 * np.arange(len(series)) + 1), distances)
     return float(distances[enclosed >= 1 - LOST_FLUX].min(initial=WIDEST))
 
 
@@ -287,16 +284,11 @@ def _laplacian(lmax: int) -> Array:
 
 
 def _kernel(window: Array, distances: Array) -> Array:
-    modes = (2 * np.arange(len(window)) + 1) / (4 * np.pi)
-    return _legendre_sum(modes * window, distances)
+    """Do as `angular_profile` at angles, which are more precise than cosines in a narrow beam."""
+    norm = np.sqrt((2 * np.arange(len(window)) + 1) / (4 * np.pi))
+    return zonal_profile(window * norm, distances)
 
 
 def _distances(radius: float) -> Array:
     """Return the distances of a profile's nodes, which are evenly spaced in sin(r / 2)."""
     return 2 * np.arcsin(np.sin(radius / 2) * np.arange(NODES) / (NODES - 2))
-
-
-def _legendre_sum(series: Array, distances: Array) -> Array:
-    """Return the sum over ell of series[ell] P_ell(cos r) at each distance r."""
-    norm = np.sqrt(4 * np.pi / (2 * np.arange(len(series)) + 1))
-    return zonal_profile(series * norm, distances)

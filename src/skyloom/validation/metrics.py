@@ -8,13 +8,13 @@ import numpy as np
 
 from skyloom.emission.bandpass import Bandpass
 from skyloom.emission.component import Component
-from skyloom.emission.integration import BandMap, Sky
+from skyloom.emission.integration import Sky, band_map
 from skyloom.emission.units import UK_CMB, Unit
 from skyloom.smallscales.bands import ABOVE, BELOW, nside_for
 from skyloom.smallscales.filaments import alignment, field_direction
 from skyloom.smallscales.tables import SCALES
 from skyloom.sphere.analysis import analyse, band_limit
-from skyloom.sphere.grid import Array, copy_pixels, nside_of
+from skyloom.sphere.grid import Array, nside_of
 from skyloom.sphere.masks import masked_alm
 from skyloom.sphere.resample import resample
 from skyloom.sphere.windows import gaussian_beam
@@ -69,8 +69,7 @@ def sky_at(components: Sequence[Component], nside: int, *, threads: int = 1) -> 
 
     def at(frequency: float) -> Array:
         band = Bandpass.top_hat(frequency)
-        maps = np.empty(sky.shape, np.float32)
-        copy_pixels(BandMap(sky, band), maps, threads=threads)
+        maps = band_map(sky, band, threads=threads)
         return resample(maps, nside, threads=threads) * band.conversion(UK_CMB)
 
     return at

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import TypeGuard
 
 from skyloom.engine import specs
 from skyloom.engine.graph import Graph
@@ -58,34 +59,25 @@ class Finder:
             self.found[identity] = self._locate(file, own)
         return self.found[identity]
 
-    def pinned(self, file: File) -> Path | None:
-        """A small file that planning itself needs: a bandpass or a beam. None if not yet here."""
-        download = _download(file, self.project.places.cache / file.file, file.urls)
-        path = self._pinned_copy(file)
-        if path is None:
+    def pinned(self, file: File, is_optional: bool = False) -> specs.InputFile | None:
+        """A bandpass, a beam, or a file that a run can do without. None if it is not here yet."""
+        cache = self.project.places.cache
+        download = _download(file, cache / file.file, file.urls)
+        cached = _first_existing(file, [cache])
+        path = _first_existing(file, data_folders()) or self._first_sound(file, [cached])
+        if path:
+            return self._verified(file, path, path.name)
+        if is_optional:
+            self.optional_downloads.append(replace(download, is_optional=True))
+        else:
             self.downloads[download.path] = download
             self.has_nominal_channels = True
-            return None
-        self._verify(file, path)
-        return path
-
-    def optional(self, file: File) -> specs.InputFile | None:
-        """A pinned file that a run can do without. None if it is not here."""
-        download = _download(file, self.project.places.cache / file.file, file.urls)
-        path = self._pinned_copy(file)
-        if path is None:
-            self.optional_downloads.append(replace(download, is_optional=True))
-            return None
-        return specs.InputFile(path.name, path, self._verify(file, path), settled_signature(path))
+        return None
 
     def expected_nside(self, file: File, own: bool) -> int:
         """The Nside to plan for, until a file is there to be read."""
         nside = (file.nside if isinstance(file, MapFile) else None) or HOSTED_NSIDE
         return nside if own else min(nside, self.project.dataset.mock_nside or nside)
-
-    def _pinned_copy(self, file: File) -> Path | None:
-        cached = _first_existing(file, [self.project.places.cache])
-        return _first_existing(file, data_folders()) or self._first_sound(file, [cached])
 
     def _first_sound(self, file: File, copies: Iterable[Path | None]) -> Path | None:
         """The first downloaded copy that passes the same checks as a new download."""
@@ -115,8 +107,7 @@ class Finder:
         path = _first_existing(file, folders) or self._cached(file, own, folders)
         if path in self.downloads:
             return specs.InputFile(name, path, None)
-        settled = settled_signature(path)
-        found = specs.InputFile(name, path, self._verify(file, path), settled)
+        found = self._verified(file, path, name)
         if path == _first_existing(file, beside):
             self.users_files[file.file, own] = found
         return found
@@ -152,7 +143,8 @@ class Finder:
         self.downloads[path] = replace(download, megabytes=megabytes)
         return path
 
-    def _verify(self, file: File, path: Path) -> str:
+    def _verified(self, file: File, path: Path, name: str) -> specs.InputFile:
+        settled = settled_signature(path)
         if _format_of(file) == FITS and not file.sha256:
             self.graph.facts.recall(path, "complete", check_complete)
         try:
@@ -161,7 +153,12 @@ class Finder:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
         if file.sha256 and digest != file.sha256.lower():
             raise InputError(f"{path} has the SHA-256 {digest}, but should have {file.sha256}")
-        return digest
+        return specs.InputFile(name, path, digest, settled)
+
+
+def is_here(file: specs.File) -> TypeGuard[specs.InputFile]:
+    """Whether the planner can read a file: it is neither awaited nor made by a step."""
+    return isinstance(file, specs.InputFile) and bool(file.sha256)
 
 
 def data_folders() -> list[Path]:

@@ -19,6 +19,7 @@ from skyloom.io.maps.ingest import (
     read_tables,
 )
 from skyloom.planning.context import Context
+from skyloom.planning.inputs.finder import is_here
 from skyloom.scripts.inputs.ingest import Ingest, MapSource
 from skyloom.scripts.inputs.ingest_alm import IngestAlm
 from skyloom.scripts.inputs.inspect_map import InspectMap
@@ -72,9 +73,9 @@ def ingest(
     }
     reading = Reading(quantity, frequency, band_gains=gains, blank="keep" if partial else "refuse")
     sources = tuple(_source(context, file, reading, own) for file in files)
-    meanings = [_interpret(context, each, own) for each in sources if _is_here(each)]
+    meanings = [_interpret(context, each, own) for each in sources if is_here(each.file)]
     # A file that is yet to be downloaded or generated is expected to be as its settings say.
-    awaited = [each for each in sources if not _is_here(each)]
+    awaited = [each for each in sources if not is_here(each.file)]
     parts: list[Interpretation | Reading] = [*meanings, *(each.reading for each in awaited)]
     rows = sum(len(each.columns or [0]) for each in parts)
     frames = {each.frame for each in parts if each.frame}
@@ -128,10 +129,6 @@ def _source(context: Context, file: MapFile, reading: Reading, own: bool) -> Map
     is_renamed = not isinstance(found, InputFile) or found.path.name == "contents"
     label = Path(file.file).name if is_renamed and file.blank in ("zero", "fill") else None
     return MapSource(found, replace(reading, label=label, **stated))
-
-
-def _is_here(source: MapSource) -> bool:
-    return isinstance(source.file, InputFile) and bool(source.file.sha256)
 
 
 def _interpret(context: Context, source: MapSource, own: bool) -> Interpretation:

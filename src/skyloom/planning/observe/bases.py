@@ -5,7 +5,7 @@ only in their band are computed together, as a basis.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import fastjsonschema
@@ -47,20 +47,34 @@ def basis_form(
     return BasisForm(nside, grid.frame, lmax, is_continued, experiment.frame, cut, grid.smoothing)
 
 
-@dataclass(frozen=True, eq=False)
 class SkyPart:
-    """The components of a sky that lie on one grid, and how their band integrals are stored."""
+    """The components of a sky that lie on one grid, and how their band integrals are stored.
 
-    models: dict[str, list[StoredComponent]]
-    components: list[StoredComponent]
-    form: BasisForm
-    label: str
-    sky: str
-    """Names the whole sky."""
-    components_digest: str
-    digest: str
-    group: str
-    """Shared by the parts whose integrals may be computed together."""
+    `sky` names the whole sky, and `labelled` pairs each component with its model. `only_band` is
+    set if no other band fits.
+    """
+
+    def __init__(
+        self,
+        context: Context,
+        sky: str,
+        labelled: tuple[tuple[str, StoredComponent], ...],
+        form: BasisForm,
+        only_band: Bandpass | None,
+    ) -> None:
+        digest = context.graph.keys.digest
+        self.sky = sky
+        self.form = form
+        self.models: dict[str, list[StoredComponent]] = {}
+        for name, component in labelled:
+            self.models.setdefault(name, []).append(component)
+        self.label = "+".join(self.models)
+        self.components = [component for _, component in labelled]
+        self.in_all_bands = [each for each in self.components if not each.is_selective]
+        self.components_digest = digest(self.components)
+        self.digest = digest([context.graph.code(Basis), self.components, form])
+        self.group = digest([sky, self.in_all_bands, form, only_band])
+        """Shared by the parts whose integrals may be computed together."""
 
 
 class PlannedIntegral(NamedTuple):
@@ -71,31 +85,7 @@ class PlannedIntegral(NamedTuple):
     band: Bandpass
 
 
-@planned_once
-def plan_part(
-    context: Context,
-    sky: str,
-    labelled: tuple[tuple[str, StoredComponent], ...],
-    form: BasisForm,
-    only_band: Bandpass | None,
-) -> SkyPart:
-    """`labelled` pairs each component with its model. `only_band` is set if no other band fits."""
-    digest = context.graph.keys.digest
-    models: dict[str, list[StoredComponent]] = {}
-    for name, component in labelled:
-        models.setdefault(name, []).append(component)
-    components = [component for _, component in labelled]
-    in_all_bands = [component for component in components if not component.is_selective]
-    return SkyPart(
-        models,
-        components,
-        form,
-        label="+".join(models),
-        sky=sky,
-        components_digest=digest(components),
-        digest=digest([context.graph.code(Basis), components, form]),
-        group=digest([sky, in_all_bands, form, only_band]),
-    )
+plan_part = planned_once(SkyPart)
 
 
 def stored_basis(step: Step) -> StoredBasis:
@@ -135,14 +125,13 @@ class Bases:
     def _plan(self, integrals: Sequence[PlannedIntegral], name: str | None) -> Step:
         graph = self.graph
         first = integrals[0]
-        in_all_bands = [each for each in first.part.components if not each.is_selective]
         selective = {
             graph.keys.digest(component): component
             for part in dict.fromkeys(integral.part for integral in integrals)
             for component in part.components
             if component.is_selective
         }
-        components = (*in_all_bands, *selective.values())
+        components = (*first.part.in_all_bands, *selective.values())
         form = first.part.form
         spec = Basis(components, {each.key: each.band for each in integrals}, form)
         if name is None:

@@ -12,15 +12,15 @@ from typing import NamedTuple
 
 from skyloom.emission.bandpass import Bandpass
 from skyloom.emission.laws import band_mean
-from skyloom.emission.units import UK_CMB, parse_unit
+from skyloom.emission.units import as_unit
 from skyloom.engine.keys import text_digest
 from skyloom.errors import InputError
 from skyloom.planning.cmb import cmb_cards, plan_cmb, plan_dipole, stored_scalars
 from skyloom.planning.context import Context, planned_once
 from skyloom.planning.observe.bases import PlannedIntegral, basis_form, plan_part
 from skyloom.planning.observe.channel_noise import plan_footprint, plan_hits, plan_noise
-from skyloom.planning.observe.experiments import PlannedChannel, band_digest
-from skyloom.planning.observe.headers import rounded, series_cards
+from skyloom.planning.observe.experiments import PlannedChannel, band_digest, rounded
+from skyloom.planning.observe.headers import series_cards
 from skyloom.planning.observe.series import Series
 from skyloom.planning.observe.windows import plan_window, radio_notes
 from skyloom.planning.skies.catalogues import observed_sources
@@ -127,7 +127,7 @@ class PlannedSeries:
             noise = plan_noise(context, planned, grid, window.lmax, project.models[name].scale)
             hits = plan_hits(context, planned, grid).stored
 
-        unit = parse_unit(experiment.unit) or UK_CMB
+        unit = as_unit(experiment.unit)
         beam = context.conventions.radio_beam(planned.channel.beam)
         radio_beam = None if beam is planned.channel.beam else beam
         notes = [model.note for model in models if model.note]

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from skyloom.emission.units import UK_CMB, parse_unit
-from skyloom.engine.specs import InputFile, StoredArray
+from skyloom.emission.units import UK_CMB
+from skyloom.engine.specs import StoredArray
 from skyloom.errors import InputError
 from skyloom.instrument.noise_maps import Noise
 from skyloom.instrument.pixelisations import AlmGrid, CarGrid, Grid, HealpixGrid
@@ -12,8 +12,8 @@ from skyloom.io.maps.hit_maps import read_coverage
 from skyloom.io.maps.ingest import Reading
 from skyloom.io.remarks import assumed
 from skyloom.planning.context import Context, planned_once
-from skyloom.planning.observe.experiments import PlannedChannel
-from skyloom.planning.observe.headers import rounded
+from skyloom.planning.inputs.finder import is_here
+from skyloom.planning.observe.experiments import PlannedChannel, rounded
 from skyloom.planning.observe.windows import plan_filter
 from skyloom.scripts.inputs.ingest import MapSource
 from skyloom.scripts.noise.coverage import Coverage
@@ -80,7 +80,7 @@ def plan_noise(
             f"but these maps need them up to {lmax}"
         )
     hits = plan_hits(context, planned, grid)
-    gain = abs(scale) * channel.band.conversion(parse_unit(experiment.unit) or UK_CMB, UK_CMB)
+    gain = abs(scale) * channel.band.conversion(experiment.unit, UK_CMB)
     observed_fraction = hits.share if hits.stored and channel.depth_fsky else None
     if observed_fraction and channel.depth_fsky:
         # The observing time for which the depths are quoted is spread over the hits.
@@ -99,14 +99,36 @@ def plan_noise(
 def coverage_source(
     context: Context, file: MapFile, kind: str, experiment: Experiment
 ) -> tuple[MapSource, float]:
-    """Find a hit map, a footprint or a mask, and the fraction of the sky that it covers."""
+    """Find a hit map, a footprint or a mask, and the fraction of the sky that it covers.
+
+    The file is read now, so that a bad one is refused before any job starts.
+    """
     idle = file.changed_keys() - COVERAGE_KEYS - File.model_fields.keys() - {"nside"}
     if idle:
         raise InputError(f"{file.file}: '{min(idle)}' has no effect on a {kind}; remove it")
     stated = file.model_dump(include=COVERAGE_KEYS, exclude_none=True)
     reading = Reading(header_unit="ignore", blank="zero", **stated)
-    source = MapSource(context.finder.find(file, own=True), reading)
-    return source, _observed_share(context, source, kind, experiment)
+    local = context.finder.find(file, own=True)
+    source = MapSource(local, reading)
+    if not is_here(local):
+        return source, 1.0
+
+    def measure(path: Path) -> tuple[str | None, float, str]:
+        found = read_coverage(path, reading, kind)
+        return found.frame, float(found.fraction), found.description
+
+    fact = f"coverage {reading.columns}, {reading.extension}, {reading.frame}"
+    frame, fraction, description = context.graph.facts.recall(local.path, fact, measure)
+    if frame is None and "frame" not in experiment.model_fields_set:
+        raise InputError(
+            f"the {kind} {local.path} does not state its coordinate frame; set 'frame' for the "
+            f"file or for the experiment {experiment.name} (for ground telescopes it is usually "
+            "equatorial)"
+        )
+    frame = frame or assumed(f"{experiment.frame}, like the experiment")
+    facts = [f"{description}, as a {kind}", frame, f"{fraction:.1%} of the sky"]
+    context.graph.remarks.read(local.name, facts)
+    return source, fraction
 
 
 def _coverage(
@@ -115,30 +137,3 @@ def _coverage(
     source, share = coverage_source(context, file, kind, experiment)
     step = context.graph.add(Coverage(source, kind, experiment.frame, grid), Path(file.file).name)
     return PlannedCoverage(step.array("map"), share)
-
-
-def _observed_share(
-    context: Context, source: MapSource, kind: str, experiment: Experiment
-) -> float:
-    """The fraction of the sky that a file covers. A bad file is refused before any job starts."""
-    file = source.file
-    if not (isinstance(file, InputFile) and file.sha256):
-        return 1.0
-
-    def measure(path: Path) -> tuple[str | None, float, str]:
-        found = read_coverage(path, source.reading, kind)
-        return found.frame, float(found.fraction), found.description
-
-    reading = source.reading
-    fact = f"coverage {reading.columns}, {reading.extension}, {reading.frame}"
-    frame, fraction, description = context.graph.facts.recall(file.path, fact, measure)
-    if frame is None and "frame" not in experiment.model_fields_set:
-        raise InputError(
-            f"the {kind} {file.path} does not state its coordinate frame; set 'frame' for the file "
-            f"or for the experiment {experiment.name} (for ground telescopes it is usually "
-            "equatorial)"
-        )
-    frame = frame or assumed(f"{experiment.frame}, like the experiment")
-    facts = [f"{description}, as a {kind}", frame, f"{fraction:.1%} of the sky"]
-    context.graph.remarks.read(file.name, facts)
-    return fraction

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skyloom.emission.units import UK_CMB, parse_unit
+from skyloom.emission.units import as_unit
 from skyloom.engine.costs import Cost
 from skyloom.engine.specs import Spec, Stored
 from skyloom.instrument.noise_maps import Noise
@@ -93,7 +93,7 @@ class Companions:
         if is_plain or isinstance(grid, AlmGrid) or not all(depth):
             return cells
         path = f"{stem}{SUFFIXES[series.pixelization]}_ivar.fits"
-        cards = channel_cards(series, parse_unit(setup.unit) or UK_CMB)
+        cards = channel_cards(series, as_unit(setup.unit))
         white = replace(noise, depth=depth, stream="", red=None, red_streams=(), filter=None)
         spec = InverseVariance(pixelisation, white, setup.unit, cards)
         footprint = plan_footprint(self.plan.context, series.planned, grid)

@@ -26,6 +26,7 @@ from skyloom.planning.skies.resolution import Resolution
 from skyloom.settings.base import MAX_NSIDE, File, check_name, check_nside
 from skyloom.settings.catalogue import CONFIG, expand, find
 from skyloom.settings.suite import Experiment
+from skyloom.sphere.grid import Array
 
 FINEST_CAR = 0.25
 MOST_CAR_RINGS = 8  # over Nside, before a note; the default is 4
@@ -61,13 +62,9 @@ class PlannedChannel:
         return Bandpass(band.frequency, band.response / np.abs(band.response).max())
 
     @cached_property
-    def band_digest(self) -> str:
-        return band_digest(self.band)
-
-    @cached_property
     def cmb_gain(self) -> float:
-        """The factor from uK_CMB to uK_RJ, rounded to the ten digits that a key holds."""
-        return float(f"{float(band_mean('cmb', self.band, {})):.10g}")
+        """The factor from uK_CMB to uK_RJ, in the nominal band."""
+        return rounded(band_mean("cmb", self.band, {}))
 
     @cached_property
     def has_drawn_systematics(self) -> bool:
@@ -81,6 +78,11 @@ class PlannedChannel:
         return channel.systematics.with_errors(channel.systematics_sigma, seed, self.label)
 
 
+def rounded(value: float | Array) -> float:
+    """Round to the ten digits that a key holds, so that equal keys give identical files."""
+    return float(f"{float(value):.10g}")
+
+
 def band_digest(band: Bandpass) -> str:
     return array_digest(np.array([band.frequency, band.response]))
 
@@ -89,8 +91,10 @@ def instrument_table(experiment: Experiment, context: Context) -> tuple[Table, L
     """An experiment's table with the suite's changes, and a function that finds the files in it."""
 
     def locate_pinned(name: str) -> Path | None:
-        file = _pinned_files().get(name)
-        return context.finder.pinned(file) if file else Path(name)
+        if name not in _pinned_files():
+            return Path(name)
+        found = context.finder.pinned(_pinned_files()[name])
+        return found.path if found else None
 
     suite = context.project.path
     if isinstance(experiment.table, list):

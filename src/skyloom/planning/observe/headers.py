@@ -6,6 +6,7 @@ from typing import Any
 from skyloom.emission.units import Unit
 from skyloom.errors import InputError
 from skyloom.io.maps.cards import Cards
+from skyloom.planning.observe.experiments import band_digest, rounded
 from skyloom.planning.observe.series import Series
 from skyloom.planning.observe.windows import PlannedWindow
 from skyloom.scripts.provenance import map_cards, seed_cards
@@ -36,11 +37,6 @@ def sky_cards(sky: str, models: str, seed: int | None) -> dict[str, Any]:
     return {"SKY": (sky, ""), "TAG": (sky, ""), "MODELS": (models, ""), **seed_cards(seed)}
 
 
-def rounded(value: Any) -> float:
-    """Round to the ten digits that a key holds, so that equal keys give identical files."""
-    return float(f"{float(value):.10g}")
-
-
 def channel_cards(series: Series, unit: Unit) -> dict[str, Any]:
     experiment = series.planned.experiment
     channel = series.planned.channel
@@ -58,7 +54,7 @@ def channel_cards(series: Series, unit: Unit) -> dict[str, Any]:
         "BANDMAX": (rounded(band.frequency[-1]), "[GHz] last sample"),
         "BANDSAMP": (len(band.frequency), "number of samples"),
         "BANDRESP": (channel.response, "what the bandpass is a response to"),
-        "BANDHASH": (series.planned.band_digest, "checksum of the bandpass"),
+        "BANDHASH": (band_digest(series.planned.band), "checksum of the bandpass"),
         "UNITCONV": (band.reference_spectrum(unit), "spectrum assumed in the unit conversion"),
     }
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skyloom.engine.specs import InputFile
 from skyloom.errors import InputError
 from skyloom.instrument.channel import Beam
 from skyloom.instrument.filters import Filter, high_pass, without_constant_end
 from skyloom.instrument.window import HARMLESS, Window, needed_taper, rolled_off
 from skyloom.io.tables.factors import FILTER, read_factors
 from skyloom.planning.context import Context, planned_once
+from skyloom.planning.inputs.finder import is_here
 from skyloom.planning.observe.experiments import PlannedChannel
 from skyloom.planning.observe.series import Series
 from skyloom.planning.skies.models import ModelInBand
@@ -64,7 +64,7 @@ def plan_filter(context: Context, planned: PlannedChannel, lmax: int) -> Filter 
             raise InputError(f"the filter's {key} must be below the maps' lmax, {lmax}")
     factor = high_pass(settings.ell_min, lmax) if settings.ell_min else np.ones(lmax + 1)
     file = settings.file and context.finder.find(settings.file, own=True)
-    if settings.file and isinstance(file, InputFile) and file.sha256:
+    if settings.file and file and is_here(file):
         table = read_factors(file.path, FILTER, settings.file.columns or (), context.graph.remarks)
         factor *= np.interp(np.arange(lmax + 1), *table)
     return Filter(without_constant_end(factor), settings.m_min or 0)

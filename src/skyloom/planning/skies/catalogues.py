@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from skyloom.emission.bandpass import Bandpass
-from skyloom.engine.specs import File, InputFile
+from skyloom.emission.sources import FluxWeights
+from skyloom.engine.specs import File
 from skyloom.engine.steps import Step
 from skyloom.errors import InputError
 from skyloom.instrument.channel import Beam
@@ -18,6 +19,7 @@ from skyloom.instrument.window import Window
 from skyloom.io.remarks import Remarks
 from skyloom.io.tables.catalogues import CatalogueReading, read_catalogue
 from skyloom.planning.context import Context, planned_once
+from skyloom.planning.inputs.finder import is_here
 from skyloom.planning.observe.series import Series
 from skyloom.scripts import costs
 from skyloom.scripts.inputs.catalogue import ReadCatalogue
@@ -33,9 +35,8 @@ def sources_in_band(context: Context, name: str, band: Bandpass) -> SourcesInBan
     """Plan the reading of a model's catalogue, and weight its fluxes over a band."""
     (settings,) = context.project.models[name].components
     step, count = _read(context, name)
-    weights = context.conventions.flux_weights(band)
-    scaled = weights._replace(weights=settings.scale * weights.weights)
-    return SourcesInBand(name, step.array("sources"), count, scaled)
+    weights = FluxWeights(band.frequency, settings.scale * context.conventions.flux_weights(band))
+    return SourcesInBand(name, step.array("sources"), count, weights)
 
 
 @planned_once
@@ -71,7 +72,7 @@ def _read(context: Context, name: str) -> tuple[Step, int]:
 
 def _count(context: Context, file: File, reading: CatalogueReading, own: bool) -> int:
     """Count the sources. Reading the file now shows any fault in it before a job starts."""
-    if not (isinstance(file, InputFile) and file.sha256):
+    if not is_here(file):
         return EXPECTED_SOURCES
 
     def read(path: Path) -> tuple[int, dict[str, list[str]]]:

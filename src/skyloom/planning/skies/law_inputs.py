@@ -10,6 +10,7 @@ from skyloom.engine import specs
 from skyloom.errors import InputError, unknown
 from skyloom.io.tables.bandpasses import read_samples
 from skyloom.planning.context import Context
+from skyloom.planning.inputs.finder import is_here
 from skyloom.planning.inputs.input_maps import ingest
 from skyloom.scripts.stored_maps import StoredMap, map_of
 from skyloom.scripts.templates.gaussian_amplitude import GaussianAmplitude
@@ -46,7 +47,7 @@ def plan_law(
         is_own = settings.is_own("emissivity")
         file = context.finder.find(settings.emissivity, is_own)
         choice = tuple(settings.emissivity.columns or ())
-        if is_own and isinstance(file, specs.InputFile) and file.sha256:
+        if is_own and is_here(file):
             samples = read_samples(file.path, choice)
             context.graph.remarks.read(file.name, samples.facts, samples.unused)
         return {"columns": choice} if choice else {}, file

@@ -55,7 +55,7 @@ def _published_spectra(study: Study) -> dict[tuple[str, str], File]:
     for each in listing["spectra"]:
         urls = [listing["host"] + each["path"]]
         file = base.File(file=f"paper_spectra/{each['file']}", urls=urls, sha256=each["sha256"])
-        found = study.context.finder.optional(file)
+        found = study.context.finder.pinned(file, is_optional=True)
         if found:
             spectra[each["sky"], each["region"]] = found
     return spectra
