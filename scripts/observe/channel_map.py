@@ -178,11 +178,12 @@ class ChannelMap(Spec):
 
     def _truncations(self, mixings: Sequence[Mixing]) -> list[Truncation]:
         """How each term of the sky was limited in ell."""
-        found = [
-            integral.truncation(mixing)
-            for integral, mixing in zip(self.integrals, mixings, strict=True)
-            if any(mixing.weights)
-        ]
+        found = []
+        for (_, label, form), mixing in zip(self.integrals, mixings, strict=True):
+            accuracy = mixing.method, mixing.residual, mixing.solver_error, mixing.is_nonnegative
+            if any(mixing.weights):
+                lmax = form.cut or form.lmax
+                found.append(Truncation(label, lmax, form.nside, *accuracy, form.is_continued))
         found += [Truncation(s.in_band.label, None, method="point sources") for s in self.sources]
         if self.setup.cmb:
             found.append(Truncation("cmb", self.setup.cmb.lmax))

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from skyloom.instrument.bandlimit import Truncation
 from skyloom.scripts import StoredArray, StoredJson
 from skyloom.sphere.rotation import Frame
 
@@ -52,10 +51,3 @@ class BandIntegral(NamedTuple):
     key: str
     label: str
     form: BasisForm
-
-    def truncation(self, mixing: Mixing) -> Truncation:
-        form = self.form
-        accuracy = mixing.method, mixing.residual, mixing.solver_error, mixing.is_nonnegative
-        return Truncation(
-            self.label, form.cut or form.lmax, form.nside, *accuracy, form.is_continued
-        )

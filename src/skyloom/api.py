@@ -225,9 +225,13 @@ class BuiltSky:
         if own:
             stated = {key: getattr(own, key) for key in own.model_fields_set}
         else:
-            _check_is_instrument(name, changes, project)
-            # The name seeds the noise, which must not depend on how an instrument is spelt.
-            name = name.lower() if name.lower() in shipped("instrument") else name
+            instruments = shipped("instrument")
+            if name.lower() in instruments:
+                # The name seeds the noise, which must not depend on how an instrument is spelt.
+                name = name.lower()
+            elif not changes.keys() & {"table", "instrument"}:
+                known = [*(each.name for each in project.suite.experiments), *instruments]
+                raise InputError(unknown("experiment", name, known))
             stated = {"name": name, "model_nside": self._emission.resolution.given}
         defaults = {"nside": self.nside} | {k: v for k, v in stated.items() if v is not None}
         chosen = Experiment.parse(defaults | changes, "observe")
@@ -361,10 +365,3 @@ def _unpickled(kind: type[BuiltSky], *arguments: Any) -> BuiltSky:
     sky = kind.__new__(kind)
     BuiltSky.__init__(sky, *arguments)
     return sky
-
-
-def _check_is_instrument(name: str, changes: dict[str, Any], project: Project) -> None:
-    instruments = shipped("instrument")
-    if name.lower() not in instruments and not changes.keys() & {"table", "instrument"}:
-        known = [*(each.name for each in project.suite.experiments), *instruments]
-        raise InputError(unknown("experiment", name, known))

@@ -59,7 +59,7 @@ def with_downloads(plan: Plan) -> tuple[Plan, int]:
         fetch_all(plan.downloads)
         count += len(plan.downloads)
         plan = make_plan(plan.project)
-    optional = fetch_optional(plan.optional_downloads)
+    optional = fetch_optional(plan.context.finder.optional_downloads)
     return make_plan(plan.project) if optional else plan, count + optional
 
 

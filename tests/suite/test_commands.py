@@ -90,7 +90,7 @@ def test_the_starter_is_a_small_download_and_says_what_the_alternative_costs():
     assert "113 MB" in skyloom("init")
     plan = make_plan(open_project("suite.yaml"))
     assert not plan.project.is_mock(*plan.project.skies)
-    assert not plan.optional_downloads
+    assert not plan.context.finder.optional_downloads
     assert round(sum(each.megabytes for each in plan.downloads)) == 113
 
     text = re.sub(r"(?m)^(dataset|skies):.*", "", Path("suite.yaml").read_text())

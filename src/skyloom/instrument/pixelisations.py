@@ -6,7 +6,7 @@ its values are an array of shape (3, n): I, Q and U in n pixels, or n coefficien
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -155,6 +155,7 @@ class Pixelisation:
             inside = None if footprint is None else np.flatnonzero(footprint[observed])
             self.pixels = observed if inside is None else observed[inside]
             self.among_observed = inside
+        self.patch = Patch(grid.nside, self.pixels)
         self.noise_factors = cache(self._noise_factors)
         if self.pixels is not None and not self.pixels.size:
             raise InputError("the footprint and the hit map do not overlap; check their frames")
@@ -168,10 +169,6 @@ class Pixelisation:
     def count(self) -> int:
         """The number of pixels that are computed."""
         return self.pixel_grid.size if self.pixels is None else len(self.pixels)
-
-    @cached_property
-    def patch(self) -> Patch:
-        return Patch(self.grid.nside, self.pixels)
 
     def synthesise(
         self, alms: Iterable[Array], pixel_window: bool = False, *, threads: int = 1

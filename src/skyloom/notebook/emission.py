@@ -35,7 +35,7 @@ class Emission:
         self.resolution = resolution
         self._skies: dict[str, Sky] = {}
         self._cmb: tuple[object, Array] = None, np.zeros(0)
-        """The last map of the CMB, after its model and Nside."""
+        """The model and the Nside of the last map of the CMB, and that map."""
 
     def models(
         self, names: Sequence[str], band: Bandpass, threads: int | None = None

@@ -66,10 +66,6 @@ class Plan:
         """The files that are missing. Keys are provisional until they have been fetched."""
         return list(self.context.finder.downloads.values())
 
-    @property
-    def optional_downloads(self) -> list[Download]:
-        return self.context.finder.optional_downloads
-
     def unplanned_results(self) -> list[str]:
         """The results that an earlier run made, and that the suite no longer has."""
         kept = (f"{INPUTS}/",) if self.project.is_stored else ()

@@ -15,7 +15,7 @@ from skyloom.scripts.templates.synchrotron_template import SynchrotronTemplate
 from skyloom.settings.base import MapFile
 from skyloom.settings.datasets import DustInputs, SynchrotronInputs
 from skyloom.sky.templates import DUST_FREQUENCY, SYNCHROTRON_FREQUENCY
-from skyloom.smallscales.tables import FieldName, is_amplitude
+from skyloom.smallscales.tables import FieldName, amplitude_of, is_amplitude
 
 QUANTITIES: dict[FieldName, tuple[Quantity, float | None]] = {
     "dust": ("brightness", DUST_FREQUENCY),
@@ -34,12 +34,17 @@ def ingest_field(
 
 def amplitude_inputs(context: Context, field: FieldName) -> DustInputs | SynchrotronInputs:
     """The dataset's section for dust or for synchrotron."""
-    return _dust(context) if field == "dust" else _synchrotron(context)
+    dataset = context.project.dataset
+    inputs = dataset.dust if field == "dust" else dataset.synchrotron
+    if inputs is None:
+        raise InputError(f"the dataset {context.project.dataset_name} has no {field}")
+    return inputs
 
 
 def template_smoothing(context: Context, field: FieldName) -> float:
     """The FWHM by which a template is smoothed after it is read, in arcmin."""
-    return _synchrotron(context).smoothing if field == "synchrotron" else 0.0
+    inputs = amplitude_inputs(context, field)
+    return inputs.smoothing if isinstance(inputs, SynchrotronInputs) else 0.0
 
 
 def template_beam(context: Context, field: FieldName) -> tuple[float, float]:
@@ -52,70 +57,42 @@ def template_beam(context: Context, field: FieldName) -> tuple[float, float]:
 @planned_once
 def plan_template(context: Context, field: FieldName) -> StoredMap:
     """The map of a field, from the dataset's surveys."""
+    inputs = amplitude_inputs(context, amplitude_of(field))
     spec: Spec
-    if field == "dust":
-        spec = _dust_spec(context)
-        source = spec.intensity
-    elif field == "synchrotron":
-        spec = _synchrotron_spec(context)
+    if is_amplitude(field):
+        spec = _amplitude_spec(context, field, inputs)
         source = spec.intensity
     elif field == "curvature":
         source = plan_template(context, "synchrotron")
         spec = CurvatureTemplate(source)
-    elif field == "synchrotron_beta":
-        source = ingest_field(context, field, _synchrotron(context).beta)
-        spec = ParameterTemplate(source, _synchrotron(context).beta_stretch)
+    elif isinstance(inputs, SynchrotronInputs):
+        source = ingest_field(context, field, inputs.beta)
+        spec = ParameterTemplate(source, inputs.beta_stretch)
     else:
-        file = _dust(context).beta if field == "dust_beta" else _dust(context).temperature
+        file = inputs.beta if field == "dust_beta" else inputs.temperature
         source = ingest_field(context, field, file)
         spec = ParameterTemplate(source, stretch=None)
     return map_of(context.graph.add(spec, field), source.nside, 3 if is_amplitude(field) else 1)
 
 
-def _dust_spec(context: Context) -> DustTemplate:
-    dust = _dust(context)
-    intensity, polarisation = _stokes(context, "dust", dust)
-    beta = None
-    temperature = None
-    if dust.frequency != DUST_FREQUENCY:
-        beta = ingest_field(context, "dust_beta", dust.beta, intensity.nside)
-        temperature = ingest_field(context, "dust_temperature", dust.temperature, intensity.nside)
-    return DustTemplate(
-        intensity, polarisation, dust.frequency, beta, temperature, dust.uniform_resolution
-    )
-
-
-def _synchrotron_spec(context: Context) -> SynchrotronTemplate:
-    synchrotron = _synchrotron(context)
-    intensity, polarisation = _stokes(context, "synchrotron", synchrotron)
-    index: StoredMap | float
-    if isinstance(synchrotron.index, MapFile):
-        index = ingest_field(context, "synchrotron_beta", synchrotron.index, intensity.nside)
-    else:
-        index = synchrotron.index
-    return SynchrotronTemplate(
-        intensity, polarisation, synchrotron.frequency, index, synchrotron.smoothing
-    )
-
-
-def _stokes(
-    context: Context, field: FieldName, surveys: DustInputs | SynchrotronInputs
-) -> tuple[StoredMap, StoredMap]:
-    """Read a survey's I, and its Q and U on the same grid."""
-    intensity = ingest(context, [surveys.intensity], "brightness", surveys.frequency)
-    polarisation = ingest(context, surveys.polarisation, *QUANTITIES[field], nside=intensity.nside)
+def _amplitude_spec(
+    context: Context, field: FieldName, inputs: DustInputs | SynchrotronInputs
+) -> DustTemplate | SynchrotronTemplate:
+    """Read a survey's I, and on the same grid its Q and U and the parameters that scale I."""
+    intensity = ingest(context, [inputs.intensity], "brightness", inputs.frequency)
+    nside = intensity.nside
+    polarisation = ingest(context, inputs.polarisation, *QUANTITIES[field], nside=nside)
     if intensity.rows != 1 or polarisation.rows != 2:
         raise InputError(f"the dataset's {field} needs one column of I, and two of Q and U")
-    return intensity, polarisation
+    surveys = intensity, polarisation, inputs.frequency
 
-
-def _dust(context: Context) -> DustInputs:
-    if context.project.dataset.dust is None:
-        raise InputError(f"the dataset {context.project.dataset_name} has no dust")
-    return context.project.dataset.dust
-
-
-def _synchrotron(context: Context) -> SynchrotronInputs:
-    if context.project.dataset.synchrotron is None:
-        raise InputError(f"the dataset {context.project.dataset_name} has no synchrotron")
-    return context.project.dataset.synchrotron
+    if isinstance(inputs, SynchrotronInputs):
+        if not isinstance(inputs.index, MapFile):
+            return SynchrotronTemplate(*surveys, inputs.index, inputs.smoothing)
+        index = ingest_field(context, "synchrotron_beta", inputs.index, nside)
+        return SynchrotronTemplate(*surveys, index, inputs.smoothing)
+    if inputs.frequency == DUST_FREQUENCY:
+        return DustTemplate(*surveys, None, None, inputs.uniform_resolution)
+    beta = ingest_field(context, "dust_beta", inputs.beta, nside)
+    temperature = ingest_field(context, "dust_temperature", inputs.temperature, nside)
+    return DustTemplate(*surveys, beta, temperature, inputs.uniform_resolution)

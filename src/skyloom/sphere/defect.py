@@ -14,6 +14,7 @@ those places.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from ducc0 import sht
@@ -27,6 +28,12 @@ TILE_ORDERS = 32  # how many orders share one list of rings
 SPREADS = (16, 24, 32, 64)  # how many nodes to try on each side of a cap's edge, and at a pole
 FIT_TOLERANCE = 3e-7  # on the error of the worst field at the worst position
 CAP_EDGE = np.arccos(2 / 3)
+Tile = tuple[slice, dict[str, Any]]
+"""A range of orders on a set of rings, which are transformed together.
+
+The slice says where their Fourier coefficients lie, ring after ring, among those of all tiles. The
+keywords describe them to ducc0.
+"""
 
 
 @dataclass(frozen=True)
@@ -50,25 +57,6 @@ class Coupling:
     orders: Array
     partners: Array
     weight: float
-
-
-@dataclass(frozen=True)
-class Tile:
-    """A range of orders on a set of rings, which are transformed together.
-
-    Attributes
-    ----------
-    orders
-        The orders m.
-    theta
-        The colatitudes of the rings.
-    terms
-        Where the tile's Fourier coefficients lie, ring after ring, among those of all tiles.
-    """
-
-    orders: Array
-    theta: Array
-    terms: slice
 
 
 class Defect:
@@ -100,13 +88,15 @@ class Defect:
         is_needed = np.zeros((len(parts), len(all_theta)), bool)
         is_needed[orders // TILE_ORDERS, ring] = True
         first_terms = np.zeros(is_needed.shape, int)
-        self.tiles = []
+        self.tiles: list[Tile] = []
         self.term_count = 0
         for part, needed, first in zip(parts, is_needed, first_terms, strict=True):
-            m = np.arange(part.start, part.stop)
+            m = np.arange(part.start, part.stop, dtype=np.uintp)
             terms = slice(self.term_count, self.term_count + needed.sum() * len(m))
             first[needed] = np.arange(terms.start, terms.stop, len(m))
-            self.tiles.append(Tile(m, all_theta[needed], terms))
+            start = m * (2 * lmax + 1 - m) // 2
+            layout = {"lmax": lmax, "theta": all_theta[needed], "mval": m, "mstart": start}
+            self.tiles.append((terms, layout))
             self.term_count = terms.stop
 
         def index_of(m: Array) -> Array:
@@ -124,12 +114,13 @@ class Defect:
         out = np.empty((rows, self.modes), alm.dtype)
 
         def to_rings(tile: Tile) -> None:
-            series = sht.alm2leg(alm=alm, spin=spin, **self._layout(tile))
-            terms[:, tile.terms] = series.reshape(rows, -1)
+            place, layout = tile
+            terms[:, place] = sht.alm2leg(alm=alm, spin=spin, **layout).reshape(rows, -1)
 
         def from_rings(tile: Tile) -> None:
-            series = coupled[:, tile.terms].reshape(rows, len(tile.theta), -1)
-            sht.leg2alm(leg=series, alm=out, spin=spin, **self._layout(tile))
+            place, layout = tile
+            series = coupled[:, place].reshape(rows, len(layout["theta"]), -1)
+            sht.leg2alm(leg=series, alm=out, spin=spin, **layout)
 
         in_threads(to_rings, self.tiles, threads)
         for source, target in zip(terms, coupled, strict=True):
@@ -139,11 +130,6 @@ class Defect:
             np.add.at(target, self.targets, values)
         in_threads(from_rings, self.tiles, threads)
         return as_real_field(out, self.lmax)
-
-    def _layout(self, tile: Tile) -> dict[str, Array | int]:
-        m = tile.orders.astype(np.uintp)
-        start = m * (2 * self.lmax + 1 - m) // 2
-        return {"lmax": self.lmax, "theta": tile.theta, "mval": m, "mstart": start}
 
 
 class DirectDefect:

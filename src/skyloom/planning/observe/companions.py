@@ -39,7 +39,10 @@ class Companions:
         with_cmb = [each for each in terms if each.setup.cmb]
         with_noise = [each for each in terms if each.setup.noise]
         cells = series.row | {"dataset": self.plan.project.dataset_name}
-        cells |= {"window": self._window(terms[0]), "bandpass": self._bandpass(series)}
+        window = terms[0].window
+        if window.path not in self.files:
+            self._add(window.path, Curves("ell T E B", _with_ell(window.window.whole())))
+        cells |= {"window": window.path, "bandpass": self._bandpass(series)}
         if len(with_noise) == 1:
             cells |= self._noise(*with_noise)
         if len(with_cmb) != 1:
@@ -49,18 +52,12 @@ class Companions:
         path = f"cmb/{self.plan.project.generated(term.series.sky, 'cmb')}/spectra.txt"
         cells["cmb_spectra"] = self._add(path, CmbTable(term.setup.cmb.model))
         cells["r"] = term.setup.cmb.model.r
-        return ManifestRow(cells, self._convergence(term))
+        return ManifestRow(cells, self._convergence(term.series, term.setup.cmb.scalars))
 
     def _add(self, path: str, spec: Spec, cost: Cost | None = None) -> str:
         """Plan a file, unless another series has done so already."""
         if path not in self.files:
             self.files[path] = self.graph.add_result(spec, path, cost).result
-        return path
-
-    def _window(self, planned: PlannedSeries) -> str:
-        path = planned.window.path
-        if path not in self.files:
-            self._add(path, Curves("ell T E B", _with_ell(planned.setup.window.whole())))
         return path
 
     def _bandpass(self, series: Series) -> str:
@@ -100,33 +97,26 @@ class Companions:
         cost = spec.cost(footprint.share if isinstance(grid, CarGrid) else 1)
         return cells | {"inverse_variance": self._add(path, spec, cost)}
 
-    def _convergence(self, planned: PlannedSeries) -> str | None:
+    def _convergence(self, series: Series, scalars: Scalars) -> str | None:
         """Plan each seed's convergence, up to the highest lmax of the experiment's channels."""
-        scalars = _scalars_of(planned)
         if scalars.unlensed_lmax is None:
             return None
         project = self.plan.project
-        experiment = planned.series.planned.experiment
-        name = project.generated(planned.series.sky, "cmb")
+        experiment = series.planned.experiment
+        name = project.generated(series.sky, "cmb")
         row = ManifestRow({}, f"cmb/{name}/{experiment.name}/convergence_seed")
         if row.convergence_of(project.suite.seeds[0]) in self.files:
             return row.convergence
-        alike = [
-            _scalars_of(each)
-            for series, each in self.plan.series.items()
-            if series.sky == planned.series.sky and series.planned.experiment is experiment
-        ]
-        lmax = max(each.unlensed_lmax or 0 for each in alike)
+        lmax = max(
+            each.setup.cmb.scalars.unlensed_lmax or 0
+            for other, each in self.plan.series.items()
+            if each.setup.cmb and other.sky == series.sky and other.planned.experiment is experiment
+        )
         scalars = Scalars(scalars.drawn, lmax, scalars.frame, lmax)
         for seed in project.suite.seeds:
             cards = {"COORDSYS": (COORDSYS[experiment.frame], experiment.frame), **seed_cards(seed)}
             self._add(str(row.convergence_of(seed)), Convergence(scalars, seed, cards))
         return row.convergence
-
-
-def _scalars_of(planned: PlannedSeries) -> Scalars:
-    assert planned.setup.cmb is not None
-    return planned.setup.cmb.scalars
 
 
 def _with_ell(curves: Array) -> Array:

@@ -37,10 +37,14 @@ def model_in_band(
 ) -> ModelInBand:
     """Plan a model for a band. Lines and tabulated maps outside the band are left out."""
     resolution = _resolution(context, name, resolution)
-    if _is_users(context, name):
-        return _as_defined(context, name, seed, resolution, band)
-    model = _under_conventions(
-        context, name, _as_defined(context, name, seed, resolution, band), band
+    model = _as_defined(context, name, seed, resolution, band)
+    preset = context.project.models[name].origin
+    if preset is None:
+        return model
+    adjusted = tuple(context.conventions.adjust(preset, each, band) for each in model.components)
+    has_new_law = [each.law for each in adjusted] != [each.law for each in model.components]
+    model = model._replace(
+        components=adjusted, is_for_one_band=model.is_for_one_band or has_new_law
     )
     for component in model.components:
         if component.law == "line":
@@ -81,10 +85,6 @@ def _lmax(context: Context, name: str, resolution: Resolution) -> int | None:
     return resolution.output if lmax == "nside" else lmax
 
 
-def _is_users(context: Context, name: str) -> bool:
-    return context.project.models[name].origin is None
-
-
 def _as_defined(
     context: Context, name: str, seed: int | None, resolution: Resolution, band: Bandpass
 ) -> ModelInBand:
@@ -101,15 +101,6 @@ def _as_defined(
     if model.components[0].maps:
         return _table_in(context, name, resolution, band)
     return ModelInBand(_components(context, name, seed if model.stochastic else None, resolution))
-
-
-def _under_conventions(
-    context: Context, name: str, model: ModelInBand, band: Bandpass
-) -> ModelInBand:
-    origin = str(context.project.models[name].origin)
-    adjusted = tuple(context.conventions.adjust(origin, each, band) for each in model.components)
-    has_new_law = [each.law for each in adjusted] != [each.law for each in model.components]
-    return model._replace(components=adjusted, is_for_one_band=model.is_for_one_band or has_new_law)
 
 
 def _ignored_keys(context: Context, name: str) -> list[str]:
@@ -155,7 +146,7 @@ def _table_in(context: Context, name: str, resolution: Resolution, band: Bandpas
     if model.preset.padding in nodes and not is_padded:
         nodes.remove(model.preset.padding)
     span = f"{name} is tabulated from {nodes[0]:g} to {nodes[-1]:g} GHz"
-    if not _is_users(context, name) and not context.conventions.covers(nodes, band):
+    if model.origin and not context.conventions.covers(nodes, band):
         note = f"Warning: {span}; with 'conventions: pysm' it is zero in this channel"
         return ModelInBand((), note, is_for_one_band=True)
 

@@ -38,7 +38,8 @@ class StoredSuite:
     @property
     def too_large(self) -> dict[str, InputFile]:
         """The files that the stored suite names, and that the folder does not hold."""
-        return {name: file for name, file in self.copies.items() if _mb(file) > MAX_COPY_MB}
+        most = 1e6 * MAX_COPY_MB
+        return {name: file for name, file in self.copies.items() if file.path.stat().st_size > most}
 
     def add_steps(self) -> None:
         self.texts[SUITE] = as_yaml(self._suite())
@@ -168,7 +169,3 @@ def _heading(column: str) -> str:
 def _split(name: str) -> tuple[str, str]:
     folder, slash, rest = name.replace("\\", "/").rpartition("/")
     return folder or slash, rest
-
-
-def _mb(file: InputFile) -> float:
-    return file.path.stat().st_size / 1e6
