@@ -8,12 +8,12 @@ from skyloom.instrument.pixelisations import AlmGrid, CarGrid, Grid, HealpixGrid
 from skyloom.smallscales.splice import template_lmax
 from skyloom.sphere.alm import mode_count
 from skyloom.sphere.analysis import (
-    CONTINUED_LIMIT,
     MAX_ITERATIONS,
     QUADRATURE_LIMIT,
     SPARSE_DEFECT_LIMIT,
     band_limit,
 )
+from skyloom.sphere.resample import CONTINUED_LIMIT
 from skyloom.sphere.synthesis import mb_in_batch
 
 MARGIN = 1.1  # on memory, since a job that has asked for too little is killed

@@ -6,9 +6,8 @@ import numpy as np
 
 from skyloom.io.maps.ingest import Reading, read_map
 from skyloom.scripts import Cost, File, Job, Spec, costs
-from skyloom.sphere.analysis import in_frame
 from skyloom.sphere.resample import resample, resample_as_scalars
-from skyloom.sphere.rotation import Frame, rotated_pixels
+from skyloom.sphere.rotation import Frame, in_frame, rotated_pixels
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from skyloom.errors import InputError
 from skyloom.scripts import StoredMap
 from skyloom.scripts.recipes.stored_survey import StoredSurvey, in_galactic
 from skyloom.smallscales.surveys import EDGE_RAMP, Survey, coarse_nside, patch_weight, survey_of
-from skyloom.sphere.analysis import in_frame
 from skyloom.sphere.grid import ARCMIN, Array, nside_of
 from skyloom.sphere.resample import resample
+from skyloom.sphere.rotation import in_frame
 
 
 @dataclass(frozen=True)

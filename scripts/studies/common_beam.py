@@ -11,9 +11,9 @@ from skyloom.instrument.coverage import on_healpix
 from skyloom.io.maps.healpix_files import read_columns, read_header
 from skyloom.scripts import Cost, Job, Spec, Stored, StoredArray, StoredMap, costs
 from skyloom.separation.ilc.masking import margin
-from skyloom.sphere.analysis import band_limit, rotated_map
+from skyloom.sphere.analysis import band_limit
 from skyloom.sphere.grid import Array, stokes_rows
-from skyloom.sphere.rotation import Frame, rotate
+from skyloom.sphere.rotation import Frame, rotate, rotated_map
 from skyloom.sphere.windows import Taper
 
 

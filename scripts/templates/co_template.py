@@ -1,8 +1,8 @@
 """The template of a CO line, from Planck's map of it and that map's mask."""
 
 from skyloom.scripts import Cost, Job, Spec, StoredMap, costs
-from skyloom.sphere.analysis import filtered
 from skyloom.sphere.grid import ARCMIN
+from skyloom.sphere.resample import filtered
 from skyloom.sphere.windows import smoothing_window
 
 

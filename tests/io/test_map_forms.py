@@ -193,7 +193,7 @@ def observe(nside, fwhm, models, **experiment):
 def test_coefficients_need_no_analysis(nside, fwhm):
     alm = random_alm(20)
     hp.write_alm("a.fits", alm)
-    with patch("skyloom.sphere.analysis.analyse", side_effect=AssertionError):
+    with patch("skyloom.sphere.analysis.analyse_batch", side_effect=AssertionError):
         found = observe(nside, fwhm, {"m": {"amplitude": "a.fits"}})
     expected = hp.alm2map(hp.smoothalm(alm, np.radians(fwhm / 60)), nside)
     assert relative_rms(found, expected) < 1e-5

@@ -11,9 +11,9 @@ from skyloom.emission.component import SAMPLE_PIXELS, Component, Sample
 from skyloom.emission.laws import LAWS, band_mean
 from skyloom.errors import InputError
 from skyloom.sphere.alm import mode_count, resized
-from skyloom.sphere.analysis import Analysis, analyse_batch, continued
+from skyloom.sphere.analysis import Analysis, analyse_batch
 from skyloom.sphere.grid import Array, WritablePixels, stokes_rows
-from skyloom.sphere.resample import fill
+from skyloom.sphere.resample import continued, fill
 
 SOLVER_TOLERANCE = 3e-5  # on the residual; the error that is left in a map is several times smaller
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from skyloom.instrument.channel import Beam
 from skyloom.sphere.alm import apply_window, resized
-from skyloom.sphere.analysis import QUADRATURE_LIMIT, analyse, band_limit, filtered
+from skyloom.sphere.analysis import QUADRATURE_LIMIT, analyse, band_limit
 from skyloom.sphere.grid import ARCMIN, Array, nside_of, stokes_rows
-from skyloom.sphere.resample import resample
+from skyloom.sphere.resample import filtered, resample
 from skyloom.sphere.windows import (
     NEGLIGIBLE,
     SUBPIXELS,

@@ -16,10 +16,10 @@ from skyloom.planning.skies.resolution import Resolution
 from skyloom.scripts.skies.stored_component import ComponentGrid, StoredComponent
 from skyloom.sky.cmb_model import Cmb
 from skyloom.sphere.alm import apply_window, resized
-from skyloom.sphere.analysis import analyse, band_limit, filtered, in_frame
+from skyloom.sphere.analysis import analyse, band_limit
 from skyloom.sphere.grid import ARCMIN, Array, healpix, nside_of, pixel_area
-from skyloom.sphere.resample import resample
-from skyloom.sphere.rotation import Frame, rotate
+from skyloom.sphere.resample import filtered, resample
+from skyloom.sphere.rotation import Frame, in_frame, rotate
 from skyloom.sphere.synthesis import synthesise
 from skyloom.sphere.windows import gaussian_beam, gaussian_reach
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from skyloom.smallscales.local_filter import smoothed_locally
 from skyloom.smallscales.surveys import white_level
-from skyloom.sphere.analysis import filtered
 from skyloom.sphere.gaussian import draw_alm, random_stream
 from skyloom.sphere.grid import ARCMIN, Array, direction, directions, healpix, pixel_area
+from skyloom.sphere.resample import filtered
 from skyloom.sphere.synthesis import synthesise
 from skyloom.sphere.windows import smoothing_window
 

@@ -6,9 +6,8 @@ Equation numbers are those of the Pan-Experiment Galactic Science Group (2025).
 import numpy as np
 
 from skyloom.emission.laws import modified_blackbody, power_law
-from skyloom.sphere.analysis import filtered
 from skyloom.sphere.grid import ARCMIN, Array, chunks
-from skyloom.sphere.resample import fill_blanks
+from skyloom.sphere.resample import fill_blanks, filtered
 from skyloom.sphere.windows import smoothing_window
 
 DUST_FREQUENCY = 353.0

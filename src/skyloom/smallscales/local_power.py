@@ -18,9 +18,9 @@ from skyloom.smallscales.bands import blurred, filtered_map, grid_for
 from skyloom.smallscales.local_filter import interpolation
 from skyloom.smallscales.surveys import Combination
 from skyloom.sphere.alm import apply_window, lmax_of
-from skyloom.sphere.analysis import analyse, band_limit, filtered
+from skyloom.sphere.analysis import analyse, band_limit
 from skyloom.sphere.grid import Array, nside_of
-from skyloom.sphere.resample import resample, resample_as_scalars
+from skyloom.sphere.resample import filtered, resample, resample_as_scalars
 from skyloom.sphere.synthesis import synthesise
 from skyloom.sphere.windows import FWHM_PER_SIGMA, angular_profile, gaussian_beam
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from skyloom.sphere.alm import apply_window, auto_spectra, spin_2_factor
-from skyloom.sphere.analysis import analyse, band_limit, filtered
+from skyloom.sphere.analysis import analyse, band_limit
 from skyloom.sphere.grid import Array, directions, nside_of, pixel_area
 from skyloom.sphere.masks import cosine_ramp, distance_to_cut
-from skyloom.sphere.resample import resample_as_scalars
+from skyloom.sphere.resample import filtered, resample_as_scalars
 from skyloom.sphere.rotation import Frame, rotate, rotation_matrix
 from skyloom.sphere.synthesis import synthesise, synthesise_spin
 from skyloom.sphere.windows import smoothing_window

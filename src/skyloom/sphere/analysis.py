@@ -1,4 +1,4 @@
-"""Spherical-harmonic analysis of HEALPix maps, and the operations on maps that need it.
+"""Spherical-harmonic analysis of HEALPix maps.
 
 HEALPix has no exact quadrature rule, so analysis means solving G a = b. Here b is the adjoint
 synthesis of the map, and the Gram operator G is a synthesis followed by its adjoint. G differs from
@@ -8,7 +8,7 @@ difference except for aliasing near the poles.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from itertools import product
 
@@ -16,7 +16,7 @@ import numpy as np
 from ducc0 import sht
 from threadpoolctl import ThreadpoolController
 
-from skyloom.sphere.alm import apply_window, inner, lmax_of, mode_count, resized
+from skyloom.sphere.alm import inner, lmax_of, mode_count
 from skyloom.sphere.defect import Defect, DirectDefect, aliasing, as_real_field, ring_sum_error
 from skyloom.sphere.grid import (
     Array,
@@ -30,16 +30,12 @@ from skyloom.sphere.grid import (
     rings,
     spin_parts,
 )
-from skyloom.sphere.resample import resample
-from skyloom.sphere.rotation import Frame, rotate
 from skyloom.sphere.synthesis import (
     adjoint_synthesis,
     is_batched,
-    synthesise,
     zonal_moments,
     zonal_profile,
 )
-from skyloom.sphere.windows import Taper
 
 # The highest multipole of each method, in units of Nside.
 QUADRATURE_LIMIT = 1.5
@@ -50,9 +46,6 @@ TOLERANCE = 1e-7
 MAX_ITERATIONS = 12
 UNCONVERGED = 1e-5  # a larger `solver_error` is worth a warning
 _thread_pools = cache(ThreadpoolController)
-# In units of the map's Nside.
-EXACT_LIMIT = 2
-CONTINUED_LIMIT = 4
 
 
 @dataclass(frozen=True)
@@ -210,62 +203,6 @@ def pixel_sums(maps: Array, lmax: int, *, threads: int = 1) -> Array:
     return alm
 
 
-def filtered(maps: Array, window: Array, *, nside: int | None = None, threads: int = 1) -> Array:
-    """Apply a window function to a map, as healpy's `smoothing`.
-
-    If the window extends past the band limit of the grid, finer structure is multiplied by the
-    window's value at that limit. Cutting it off would make the Galactic plane ring over the whole
-    sky.
-
-    Parameters
-    ----------
-    maps
-        I, QU or IQU, of shape (rows, pixels).
-    window
-        w_ell, of shape (multipoles,) or (rows, multipoles). It is zero past its end.
-    nside
-        The Nside of the result. The default is that of `maps`.
-    threads
-        The number of threads to use.
-
-    Returns
-    -------
-    maps
-        The filtered maps, of shape (rows, 12 nside^2).
-    """
-    nside = nside or nside_of(maps)
-    lmax = min(window.shape[-1] - 1, band_limit(min(nside, nside_of(maps))))
-    floor = window[..., lmax, None]
-    alm = apply_window(analyse(maps, lmax, threads=threads).alm, window - floor)
-    smooth = synthesise(alm, nside, threads=threads)
-    if lmax < window.shape[-1] - 1:
-        smooth += floor.astype(maps.dtype) * resample(maps, nside, threads=threads)
-    return smooth
-
-
-def rotated_map(maps: Array, source: Frame, target: Frame, *, threads: int = 1) -> Array:
-    """Rotate a band-limited map to another frame. For any other map, use `in_frame`.
-
-    Parameters
-    ----------
-    maps
-        I, QU or IQU, of shape (rows, pixels), with no power above `band_limit`.
-    source, target
-        The frames of the input and of the result.
-    threads
-        The number of threads to use.
-
-    Returns
-    -------
-    maps
-        The rotated maps, of the same shape.
-    """
-    nside = nside_of(maps)
-    analysis = analyse(maps, band_limit(nside), threads=threads)
-    alm = rotate(analysis.alm, source, target, threads=threads)
-    return synthesise(alm, nside, threads=threads)
-
-
 @cache
 def ring_weights(nside: int) -> Array:
     """Compute quadrature weights that integrate zonal harmonics exactly up to degree 3 Nside.
@@ -298,62 +235,6 @@ def ring_weights(nside: int) -> Array:
         tolerance=TOLERANCE * float(np.linalg.norm(defect)),
     )
     return pixel_area(nside) * (1 + zonal_profile(correction, grid.theta))
-
-
-def continued(maps: Pixels, *, threads: int = 1) -> Analysis:
-    """Compute the a_lm of a map that is not band-limited, for use on a finer grid.
-
-    Synthesising the result of `analyse` between the pixels makes such a map ring. Bilinear
-    interpolation does not ring, but it loses a third of the power at ell = 1.5 Nside. This function
-    therefore keeps the coefficients unchanged up to 2 Nside, and interpolates only the part of the
-    map that they do not describe.
-
-    Parameters
-    ----------
-    maps
-        I, QU or IQU, of shape (rows, pixels).
-    threads
-        The number of threads to use.
-
-    Returns
-    -------
-    analysis
-        Coefficients that taper to zero at ell = 4 Nside, with the errors of the analysis.
-    """
-    nside = nside_of(maps)
-    lmax = band_limit(nside)
-    analysis = analyse(maps, lmax, threads=threads)
-    smooth = apply_window(analysis.alm, Taper(EXACT_LIMIT * nside, lmax).window(lmax))
-
-    remainder = maps[:, :] - synthesise(smooth, nside, threads=threads)
-    remainder = resample(remainder, 2 * nside, threads=threads)
-    end = CONTINUED_LIMIT * nside
-    alm = pixel_sums(remainder, end, threads=threads)
-    del remainder
-    apply_window(alm, Taper(lmax, end).window(end))
-    alm += resized(smooth, end)
-    return replace(analysis, alm=alm)
-
-
-def in_frame(maps: Array, source: Frame, target: Frame, *, threads: int = 1) -> Array:
-    """Rotate a map that need not be band-limited to another frame, by way of `continued`.
-
-    Parameters
-    ----------
-    maps
-        I, QU or IQU, of shape (rows, pixels).
-    source, target
-        The frames of the input and of the result.
-    threads
-        The number of threads to use.
-
-    Returns
-    -------
-    maps
-        The rotated maps, of the same shape.
-    """
-    alm = rotate(continued(maps, threads=threads).alm, source, target, threads=threads)
-    return synthesise(alm, nside_of(maps), threads=threads)
 
 
 def _weights(nside: int, is_quadrature: bool) -> Array:

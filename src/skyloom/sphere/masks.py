@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from ducc0.healpix import vec2ang
 
-from skyloom.sphere.analysis import filtered, pixel_sums
+from skyloom.sphere.analysis import pixel_sums
 from skyloom.sphere.grid import Array, direction, directions, healpix, nside_of, rings_holding
+from skyloom.sphere.resample import filtered
 from skyloom.sphere.rotation import rotation_matrix
 from skyloom.sphere.synthesis import adjoint_synthesis
 from skyloom.sphere.windows import FWHM_PER_SIGMA, smoothing_window

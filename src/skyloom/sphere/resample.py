@@ -1,13 +1,16 @@
-"""Changing the resolution of a map in pixel space.
+"""Changing the resolution of a map: its Nside, or its window function.
 
-Q and U are parallel-transported to the new pixel, because the basis that they refer to rotates from
-one pixel to the next, by as much as a right angle at the poles.
+In pixel space, Q and U are parallel-transported to the new pixel, because the basis that they refer
+to rotates from one pixel to the next, by as much as a right angle at the poles.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
+from skyloom.sphere.alm import apply_window, resized
+from skyloom.sphere.analysis import Analysis, analyse, band_limit, pixel_sums
 from skyloom.sphere.grid import (
     BLOCK_PIXELS,
     Array,
@@ -22,7 +25,12 @@ from skyloom.sphere.grid import (
     nside_of,
     rings,
 )
+from skyloom.sphere.synthesis import synthesise
+from skyloom.sphere.windows import Taper
 
+# In units of the map's Nside.
+EXACT_LIMIT = 2
+CONTINUED_LIMIT = 4
 Field = Callable[[Rings], Array]
 """A function that returns the pixels of a field on a block of rings."""
 
@@ -126,6 +134,74 @@ def resample_as_scalars(maps: Array, nside: int) -> Array:
         targets = nested_order(nside, slice(part.start * new, part.stop * new))
         out[:, targets] = means.repeat(new, axis=1)
     return out
+
+
+def filtered(maps: Array, window: Array, *, nside: int | None = None, threads: int = 1) -> Array:
+    """Apply a window function to a map, as healpy's `smoothing`.
+
+    If the window extends past the band limit of the grid, finer structure is multiplied by the
+    window's value at that limit. Cutting it off would make the Galactic plane ring over the whole
+    sky.
+
+    Parameters
+    ----------
+    maps
+        I, QU or IQU, of shape (rows, pixels).
+    window
+        w_ell, of shape (multipoles,) or (rows, multipoles). It is zero past its end.
+    nside
+        The Nside of the result. The default is that of `maps`.
+    threads
+        The number of threads to use.
+
+    Returns
+    -------
+    maps
+        The filtered maps, of shape (rows, 12 nside^2).
+    """
+    nside = nside or nside_of(maps)
+    lmax = min(window.shape[-1] - 1, band_limit(min(nside, nside_of(maps))))
+    floor = window[..., lmax, None]
+    alm = apply_window(analyse(maps, lmax, threads=threads).alm, window - floor)
+    smooth = synthesise(alm, nside, threads=threads)
+    if lmax < window.shape[-1] - 1:
+        smooth += floor.astype(maps.dtype) * resample(maps, nside, threads=threads)
+    return smooth
+
+
+def continued(maps: Pixels, *, threads: int = 1) -> Analysis:
+    """Compute the a_lm of a map that is not band-limited, for use on a finer grid.
+
+    Synthesising the result of `analyse` between the pixels makes such a map ring. Bilinear
+    interpolation does not ring, but it loses a third of the power at ell = 1.5 Nside. This function
+    therefore keeps the coefficients unchanged up to 2 Nside, and interpolates only the part of the
+    map that they do not describe.
+
+    Parameters
+    ----------
+    maps
+        I, QU or IQU, of shape (rows, pixels).
+    threads
+        The number of threads to use.
+
+    Returns
+    -------
+    analysis
+        Coefficients that taper to zero at ell = 4 Nside, with the errors of the analysis.
+    """
+    nside = nside_of(maps)
+    lmax = band_limit(nside)
+    analysis = analyse(maps, lmax, threads=threads)
+    smooth = apply_window(analysis.alm, Taper(EXACT_LIMIT * nside, lmax).window(lmax))
+
+    remainder = maps[:, :] - synthesise(smooth, nside, threads=threads)
+    remainder = resample(remainder, 2 * nside, threads=threads)
+    end = CONTINUED_LIMIT * nside
+    alm = pixel_sums(remainder, end, threads=threads)
+    del remainder
+    apply_window(alm, Taper(lmax, end).window(end))
+    alm += resized(smooth, end)
+    return replace(analysis, alm=alm)
 
 
 def fill_blanks(maps: Array, blank: Array) -> None:

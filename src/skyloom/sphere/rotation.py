@@ -6,7 +6,10 @@ import numpy as np
 from ducc0 import sht
 
 from skyloom.sphere.alm import lmax_of
+from skyloom.sphere.analysis import analyse, band_limit
 from skyloom.sphere.grid import Array, chunks, healpix, nside_of
+from skyloom.sphere.resample import continued
+from skyloom.sphere.synthesis import synthesise
 
 Frame = Literal["galactic", "equatorial", "ecliptic"]
 
@@ -61,6 +64,50 @@ def rotate(alm: Array, source: Frame, target: Frame, *, threads: int = 1) -> Arr
         rotate_by_products(alm, psi, theta, phi, threads)
         return alm
     return sht.rotate_alm(alm, lmax, psi, theta, phi, nthreads=threads, out=alm)
+
+
+def rotated_map(maps: Array, source: Frame, target: Frame, *, threads: int = 1) -> Array:
+    """Rotate a band-limited map to another frame. For any other map, use `in_frame`.
+
+    Parameters
+    ----------
+    maps
+        I, QU or IQU, of shape (rows, pixels), with no power above `band_limit`.
+    source, target
+        The frames of the input and of the result.
+    threads
+        The number of threads to use.
+
+    Returns
+    -------
+    maps
+        The rotated maps, of the same shape.
+    """
+    nside = nside_of(maps)
+    analysis = analyse(maps, band_limit(nside), threads=threads)
+    alm = rotate(analysis.alm, source, target, threads=threads)
+    return synthesise(alm, nside, threads=threads)
+
+
+def in_frame(maps: Array, source: Frame, target: Frame, *, threads: int = 1) -> Array:
+    """Rotate a map that need not be band-limited to another frame, by way of `continued`.
+
+    Parameters
+    ----------
+    maps
+        I, QU or IQU, of shape (rows, pixels).
+    source, target
+        The frames of the input and of the result.
+    threads
+        The number of threads to use.
+
+    Returns
+    -------
+    maps
+        The rotated maps, of the same shape.
+    """
+    alm = rotate(continued(maps, threads=threads).alm, source, target, threads=threads)
+    return synthesise(alm, nside_of(maps), threads=threads)
 
 
 def rotated_pixels(maps: Array, source: Frame, target: Frame) -> Array:

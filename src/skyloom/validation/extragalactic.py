@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skyloom.sphere.analysis import filtered
 from skyloom.sphere.grid import ARCMIN, Array, healpix, nside_of
+from skyloom.sphere.resample import filtered
 from skyloom.sphere.rotation import rotation_matrix
 from skyloom.sphere.windows import gaussian_beam, gaussian_reach
 

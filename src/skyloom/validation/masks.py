@@ -8,9 +8,9 @@ from itertools import pairwise
 import numpy as np
 
 from skyloom.sphere.alm import cross_spectra, d_ell_factor, lmax_of
-from skyloom.sphere.analysis import filtered
 from skyloom.sphere.grid import Array, directions, nside_of
 from skyloom.sphere.masks import cosine_ramp, distance_to_cut, faintest_fraction, gaussian_taper
+from skyloom.sphere.resample import filtered
 from skyloom.sphere.windows import smoothing_window
 
 DUST_PERCENTS = (20, 40, 60, 70, 80)

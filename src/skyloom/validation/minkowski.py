@@ -10,10 +10,10 @@ import numpy as np
 from ducc0 import sht
 
 from skyloom.sphere.alm import apply_window, lmax_of, spectra
-from skyloom.sphere.analysis import filtered
 from skyloom.sphere.gaussian import draw_alm
 from skyloom.sphere.grid import Array, rings, tangent_plane
 from skyloom.sphere.masks import masked_alm
+from skyloom.sphere.resample import filtered
 from skyloom.sphere.synthesis import synthesise
 from skyloom.sphere.windows import smoothing_window
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from skyloom.sphere.alm import azimuthal_orders, d_ell_factor, multipoles
-from skyloom.sphere.analysis import filtered
 from skyloom.sphere.grid import Array, directions, nside_of
 from skyloom.sphere.masks import cosine_ramp, disc_alm, discs
+from skyloom.sphere.resample import filtered
 from skyloom.validation.masks import binned
 
 RADIUS = np.radians(11.3)  # 400 square degrees

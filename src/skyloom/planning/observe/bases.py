@@ -21,7 +21,8 @@ from skyloom.planning.observe.windows import PlannedWindow
 from skyloom.scripts.observe.basis import Basis
 from skyloom.scripts.observe.stored_basis import BasisForm, StoredBasis
 from skyloom.scripts.skies.stored_component import ComponentGrid, StoredComponent
-from skyloom.sphere.analysis import CONTINUED_LIMIT, band_limit
+from skyloom.sphere.analysis import band_limit
+from skyloom.sphere.resample import CONTINUED_LIMIT
 
 # Planning reads only the keys. The values are checked by the CRC in the basis's receipt.
 _validate_mixing = fastjsonschema.compile({"type": "object"})

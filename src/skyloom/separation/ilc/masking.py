@@ -12,9 +12,10 @@ import numpy as np
 from skyloom.spectra.coupling import scalar_coupling
 from skyloom.spectra.weights import sky_fraction
 from skyloom.sphere.alm import apply_window, auto_spectra, lmax_of, spin_2_factor
-from skyloom.sphere.analysis import QUADRATURE_LIMIT, filtered, pixel_sums
+from skyloom.sphere.analysis import QUADRATURE_LIMIT, pixel_sums
 from skyloom.sphere.grid import Array, nside_of
 from skyloom.sphere.masks import cosine_ramp, distance_to_cut, masked_alm
+from skyloom.sphere.resample import filtered
 from skyloom.sphere.synthesis import synthesise, synthesise_scalars
 from skyloom.sphere.windows import smoothing_window
 

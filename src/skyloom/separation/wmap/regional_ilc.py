@@ -12,10 +12,9 @@ from skyloom.errors import InputError
 from skyloom.separation.ilc.needlets import ilc_weights
 from skyloom.separation.wmap.kq_masks import kq_mask
 from skyloom.separation.wmap.wmap_choices import K, Q
-from skyloom.sphere.analysis import filtered
 from skyloom.sphere.gaussian import draw_alm
 from skyloom.sphere.grid import Array, directions, in_threads, nside_of
-from skyloom.sphere.resample import resample_as_scalars
+from skyloom.sphere.resample import filtered, resample_as_scalars
 from skyloom.sphere.synthesis import synthesise_scalars
 from skyloom.sphere.windows import smoothing_window
 
