@@ -8,12 +8,12 @@ from skyloom.instrument.pixelisations import AlmGrid, CarGrid, Grid, HealpixGrid
 from skyloom.smallscales.splice import template_lmax
 from skyloom.sphere.alm import mode_count
 from skyloom.sphere.analysis import (
-    CONTINUED_LIMIT,
     MAX_ITERATIONS,
     QUADRATURE_LIMIT,
     SPARSE_DEFECT_LIMIT,
     band_limit,
 )
+from skyloom.sphere.resample import CONTINUED_LIMIT
 from skyloom.sphere.synthesis import mb_in_batch
 
 MARGIN = 1.1  # on memory, since a job that has asked for too little is killed
@@ -111,11 +111,6 @@ def file_mb(grid: Grid, share: float = 1.0) -> float:
         return size * min(1, 1.3 * share) + BESIDE_MAP_MB
     # A partial map also lists its pixels.
     return map_mb(grid.nside, 3 if share == 1 else 4 * share) + BESIDE_MAP_MB
-
-
-def drawn_cmb(lmax: int) -> Cost:
-    seconds = 0.02 + 1e-7 * lmax**2 + rotation_seconds(lmax, 3)
-    return Cost(seconds, 100 + alm_mb(lmax, 7), alm_mb(lmax, 3))
 
 
 def continuation_seconds(nside: int, lmax: int, rows: int) -> float:

@@ -87,10 +87,13 @@ class ChannelMap(Spec):
         """Maps for which this is equal differ only in their CMB, systematics and noise."""
         return self.setup, self.integrals, self.sources, self.calibration
 
-    def draw_cmb(self, threads: int) -> Array | None:
-        """The a_lm of the seed's CMB, in uK_CMB and in the frame of the map."""
+    def draw_cmb(self, threads: int, draw: Callable[..., Array]) -> Array | None:
+        """The a_lm of the seed's CMB, in uK_CMB and in the frame of the map.
+
+        `draw` is `Cmb.draw` with a cache, since the channels of a seed share their CMB.
+        """
         cmb = self.setup.cmb
-        return cmb.draw(self.seed or 0, self.cmb_alm, threads) if cmb else None
+        return draw(cmb, self.seed or 0, self.cmb_alm, threads) if cmb else None
 
     def draw_noise(self, pixelisation: Pixelisation, threads: int) -> Iterator[Array] | None:
         """The noise of the whole map, and then of each split up to this map's own."""
@@ -175,11 +178,12 @@ class ChannelMap(Spec):
 
     def _truncations(self, mixings: Sequence[Mixing]) -> list[Truncation]:
         """How each term of the sky was limited in ell."""
-        found = [
-            integral.truncation(mixing)
-            for integral, mixing in zip(self.integrals, mixings, strict=True)
-            if any(mixing.weights)
-        ]
+        found = []
+        for (_, label, form), mixing in zip(self.integrals, mixings, strict=True):
+            accuracy = mixing.method, mixing.residual, mixing.solver_error, mixing.is_nonnegative
+            if any(mixing.weights):
+                lmax = form.cut or form.lmax
+                found.append(Truncation(label, lmax, form.nside, *accuracy, form.is_continued))
         found += [Truncation(s.in_band.label, None, method="point sources") for s in self.sources]
         if self.setup.cmb:
             found.append(Truncation("cmb", self.setup.cmb.lmax))
