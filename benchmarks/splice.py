@@ -11,9 +11,11 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from skyloom.api import load_sky
+from skyloom.smallscales.bands import blurred, filtered_map
 from skyloom.smallscales.layers import CALIBRATION_ELL_RANGE
 from skyloom.smallscales.tables import SCALES
 from skyloom.sphere.alm import band_correlation
+from skyloom.sphere.analysis import analyse
 from skyloom.sphere.grid import directions
 from skyloom.sphere.masks import masked_alm
 from skyloom.sphere.resample import resample
@@ -23,6 +25,7 @@ sys.path.append(str(Path(__file__).absolute().parents[1] / "tests"))
 
 from helpers import write_suite
 from known_sky import (
+    PYSM2_FWHM,
     KnownSky,
     apodised,
     b_correlation,
@@ -33,6 +36,7 @@ from known_sky import (
     realised,
     southern_depth,
     standard_masks,
+    write_pysm2_dataset,
 )
 from morphology import morphology
 from seam import latitude_cut, levels, step
@@ -61,8 +65,8 @@ def show_ratios(maps: np.ndarray, truth: np.ndarray, masks: dict[str, np.ndarray
 def known() -> None:
     """Regrow known skies that were observed with Planck's noise and GNILC's beams."""
     masks = standard_masks(dust(), 256)
-    cases = ({}, {}, {"patchiness": 0.125}, {"kappa": -0.5})
-    for seed, case in zip(SEEDS, cases, strict=True):
+    depolarised = [(seed, {"kappa": -0.5}) for seed in range(103, 107)]
+    for seed, case in [(100, {}), (101, {}), (102, {"patchiness": 0.125}), *depolarised]:
         sky = KnownSky(dust(), seed, **case)
         recipe = dust_recipe(dataset=sky.write_dataset())
         print(f"\nKnown sky {seed} {case}: kappa = {recipe.calibration.depolarisation:.2f}")
@@ -78,6 +82,28 @@ def patch() -> None:
     print("\nKnown sky with a patch")
     show_ratios(maps, sky.truth, masks)
     show("correlation of B", [b_correlation(maps, sky.truth, m, 110, 400) for m in masks.values()])
+
+
+def diluted_kappa(maps: np.ndarray) -> float:
+    """Regress (q, u) on (q, u) di at ell = 50 to 100, without deconvolving PySM 2's beam."""
+    ell = np.arange(101)
+    intensity = hp.smoothing(maps[0], PYSM2_FWHM).clip(maps[0].min())
+    alm = analyse(np.array([np.log(maps[0]), *(maps[1:] / intensity)]), ell[-1]).alm
+    band = filtered_map(alm, ell >= 50, 64)
+    cause = filtered_map(alm[1:], ell < 40, 64) * band[0]
+    weight = faintest_dust(maps[:1], 80) / blurred((band[1:] ** 2).sum(axis=0), np.radians(15))
+    return (weight * cause * band[1:]).sum() / (weight * cause**2).sum()
+
+
+def smoothed() -> None:
+    """Fit kappa on known skies that were smoothed and refilled as PySM 2's dust was."""
+    print("\nkappa as the splice fits it, and without deconvolving the beam")
+    for seed, kappa in zip(range(100, 106), (0, 0, -0.25, -0.25, -0.5, -0.5), strict=True):
+        maps = KnownSky(dust(), seed, kappa=kappa).as_in_pysm2()
+        fitted = dust_recipe(dataset=write_pysm2_dataset(maps)).calibration.depolarisation
+        show(f"known sky with kappa = {kappa}", [fitted, diluted_kappa(maps)])
+    fitted = dust_recipe(dataset="pysm2").calibration.depolarisation
+    show("pysm2", [fitted, diluted_kappa(dust())])
 
 
 def masks_of(field: str, maps: np.ndarray) -> dict[str, np.ndarray]:
@@ -203,6 +229,7 @@ def decorrelation() -> None:
 
 
 if __name__ == "__main__":
-    cases = {each.__name__: each for each in (known, patch, pysm2, filaments, decorrelation)}
+    measurements = known, patch, smoothed, pysm2, filaments, decorrelation
+    cases = {each.__name__: each for each in measurements}
     for case in options(__doc__, list(cases)).only:
         cases[case]()

@@ -29,6 +29,7 @@ SLOPES = np.array([[-0.8], [-0.42], [-0.54]])
 D_100 = np.array([[0.035], [6e-4], [3e-4]])  # of i, E and B; about those of the real dust
 TE = 0.35
 RANDOM_FROM = 12
+PYSM2_FWHM = np.radians(2.6)
 
 
 @dataclass
@@ -152,6 +153,35 @@ class KnownSky:
         }
         Path(f"{name}.yaml").write_text(yaml.safe_dump({"dust": dust | more}))
         return f"{name}.yaml"
+
+    def as_in_pysm2(self):
+        """Return I, Q and U at Nside 64, with Q and U smoothed and refilled with a random field.
+
+        The field has the power that the smoothing removed, and follows the large scales of I.
+        """
+        envelope = np.exp(hp.smoothing(np.log(self.truth[0]), np.radians(10), lmax=60, iter=0))
+        beam = hp.gauss_beam(PYSM2_FWHM, 160)
+        lost = hp.anafast(self.truth / envelope, lmax=160, iter=0)[:3] * (1 - beam**2)
+        random = hp.alm2map(
+            [self.gaussian(cl, 30 + row) for row, cl in enumerate(lost)], self.nside
+        )
+        smooth = hp.alm2map(hp.smoothalm(self.alm, PYSM2_FWHM, inplace=False), self.nside)
+        return hp.ud_grade(np.array([self.truth[0], *(smooth + envelope * random)[1:]]), 64)
+
+
+def write_pysm2_dataset(maps):
+    """Write the result of `as_in_pysm2` as a dataset, and return the dataset's path."""
+    hp.write_map("smoothed.fits", maps, column_units="uK_RJ", dtype=np.float32, overwrite=True)
+    dust = {
+        "intensity": {"file": "smoothed.fits", "columns": 0},
+        "polarisation": {"file": "smoothed.fits", "columns": [1, 2]},
+        "resolution": f"{np.degrees(PYSM2_FWHM):g} deg",
+        "synthetic_small_scales": True,
+        "beta": "unused.fits",
+        "temperature": "unused.fits",
+    }
+    Path("smoothed.yaml").write_text(yaml.safe_dump({"dust": dust}))
+    return "smoothed.yaml"
 
 
 def dust_recipe(**settings):

@@ -20,6 +20,7 @@ from known_sky import (
     realised,
     southern_depth,
     standard_masks,
+    write_pysm2_dataset,
 )
 
 from skyloom.emission.units import rj_per_cmb
@@ -111,6 +112,15 @@ def test_kappa_is_that_of_the_sky_and_not_of_the_beam():
     sky = KnownSky(SKY.large, seed=12, kappa=-0.5, shrink=4)
     recipe = dust_recipe(dataset=sky.write_dataset(), small_scales=SCALES)
     assert recipe.calibration.depolarisation == pytest.approx(-0.5, abs=0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize("kappa", [0, -0.5])
+def test_kappa_survives_what_pysm2_did_to_its_dust(real_data, kappa):
+    maps = KnownSky(real_dust(real_data / "pysm-data"), seed=22, kappa=kappa).as_in_pysm2()
+    recipe = dust_recipe(dataset=write_pysm2_dataset(maps))
+    assert recipe.calibration.depolarisation == pytest.approx(kappa, abs=0.1)
 
 
 @pytest.mark.usefixtures("inside")

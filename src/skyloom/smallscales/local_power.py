@@ -29,8 +29,7 @@ MIN_WIDTH = 6  # in radians times the highest multipole
 MIN_RATIO = 0.2  # the most that one refinement may lower an amplitude
 MAX_REPLACED = 0.75  # of the power of a band, in case its synthetic structure is too weak
 ROUNDS = 3
-SLOPE_STEP = 0.1  # of a finite difference
-BRIGHTNESS_FWHM = np.radians(20)  # A_p may follow the structure of i that is finer than this
+BRIGHTNESS_FWHM = np.radians(20)  # A_p follows the structure of i that is finer than this
 DEEPEST_HOLE = -1.5  # in that structure; it stops pixels with I near 0 from getting all the power
 TINY = 1e-30
 _DATA, _INTENSITY, _PRODUCT = range(3)
@@ -44,8 +43,6 @@ class Fit:
     ----------
     intensity, polarisation
         The maps A_i and A_p, of shape (pixels,).
-    slope
-        The exponent, from -2 to 0, with which A_p follows the detail of I; see `brightness_shape`.
     b_gain, coupling, kappa
         The parameters that are the same over the whole sky.
     predicted
@@ -54,7 +51,6 @@ class Fit:
 
     intensity: Array
     polarisation: Array
-    slope: float
     b_gain: float
     coupling: float
     kappa: float
@@ -176,8 +172,8 @@ def fit_bands(bands: Bands, faint: Array, ell_1: int) -> Fit:
     bands
         The result of `measured_bands`.
     faint
-        The weight of each pixel in the fit of the slope, the coupling and kappa. They differ near
-        the Galactic plane, which analyses of the CMB mask.
+        The weight of each pixel in the fit of the coupling and kappa. They differ near the
+        Galactic plane, which analyses of the CMB mask.
     ell_1
         The highest multipole of the bands.
     """
@@ -191,7 +187,7 @@ def fit_bands(bands: Bands, faint: Array, ell_1: int) -> Fit:
 
     # The predictions of E and B are these multiples of i and of p di.
     gains = np.zeros((3, *moments.shape[2:]))
-    coupling, kappa, slope, b_gain = 0.0, 0.0, 0.0, 1.0
+    coupling, kappa, b_gain = 0.0, 0.0, 1.0
     total = bands.resolved + bands.synthetic + TINY
     # Unresolved modes do not count, and synthetic ones count as noise.
     modes = bands.modes * bands.resolved * (bands.resolved / total) ** 2
@@ -208,12 +204,7 @@ def fit_bands(bands: Bands, faint: Array, ell_1: int) -> Fit:
         power = (residual - noise - unexplained) / (model * total)
         relative_noise = noise / (model * total)
 
-        if bands.synthetic.any():
-            # Synthetic structure ignores I, so the slope cannot be measured. This is p ~ I^kappa.
-            slope = 2 * kappa
-        else:
-            slope = _fitted_slope(power, relative_noise, faint * modes, bands, slope)
-        shape = brightness_shape(bands.brightness, slope)
+        shape = brightness_shape(bands.brightness, kappa)
         polarisation = local_amplitude(power, relative_noise, modes, shape, bands.kernels, widths)
         measured = _as_measured(polarisation, bands.kernels)
         weighted, information = _scores(power, relative_noise, modes, measured)
@@ -228,12 +219,12 @@ def fit_bands(bands: Bands, faint: Array, ell_1: int) -> Fit:
         gains[_INTENSITY, 0] = coupling * guide
         gains[_PRODUCT] = kappa
     ratio = (modes * predicted / variance).sum() / (2 * modes.sum())
-    return Fit(intensity, polarisation, slope, float(b_gain), coupling, kappa, float(ratio))
+    return Fit(intensity, polarisation, float(b_gain), coupling, kappa, float(ratio))
 
 
-def brightness_shape(brightness: Array, slope: float) -> Array:
-    """Return exp(slope * brightness) for a map of the detail of i, normalised to a mean of 1."""
-    shape = np.exp(slope * np.maximum(brightness, DEEPEST_HOLE))
+def brightness_shape(brightness: Array, kappa: float) -> Array:
+    """Return the factor I^(2 kappa) of A_p for a map of the detail of i, with a mean of 1."""
+    shape = np.exp(2 * kappa * np.maximum(brightness, DEEPEST_HOLE))
     return shape / shape.mean()
 
 
@@ -308,21 +299,6 @@ def _best_factor(power: Array, noise: Array, modes: Array, shape: Array) -> floa
         weighted, information = _scores(power, noise, modes, factor * shape)
         factor *= max(weighted.sum() / information.sum(), MIN_RATIO**2)
     return factor
-
-
-def _fitted_slope(power: Array, noise: Array, modes: Array, bands: Bands, slope: float) -> float:
-    """Improve the slope of ln(amplitude) against the brightness, keeping it between -2 and 0."""
-    shape, steeper = (
-        brightness_shape(bands.brightness, each) for each in (slope, slope - SLOPE_STEP)
-    )
-    # Changes of the amplitude on wider scales must not be mistaken for a slope.
-    smooth = local_amplitude(power, noise, modes, shape, bands.kernels, WIDTHS[:2]) / shape
-    amplitude, steeper = (_as_measured(smooth * each, bands.kernels) for each in (shape, steeper))
-    weighted, information = _scores(power, noise, modes, amplitude)
-    gradient = np.log(amplitude / steeper) / SLOPE_STEP
-    gradient -= (information * gradient).sum() / information.sum()
-    step = ((weighted - information) * gradient).sum() / ((information * gradient**2).sum() + TINY)
-    return float(np.clip(slope + step, -2, 0))
 
 
 def _unit(index: int) -> Array:

@@ -134,8 +134,8 @@ def matched_recipe(
         calibration=Calibration(fit.kappa),
     )
     # m_p follows i to finer scales than the fit could.
-    smooth = fit.polarisation / brightness_shape(bands.brightness, fit.slope)
-    shape = brightness_shape(synthesise(detail_of(intensity), grid_for(lmax)), fit.slope)
+    smooth = fit.polarisation / brightness_shape(bands.brightness, fit.kappa)
+    shape = brightness_shape(synthesise(detail_of(intensity), grid_for(lmax)), fit.kappa)
 
     def recipe_with(gain: Array | float) -> Recipe:
         # The gain is in the modulation, so it is divided out of what the data leave to be filled.
