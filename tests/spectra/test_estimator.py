@@ -6,7 +6,7 @@ from pathlib import Path
 import healpy as hp
 import numpy as np
 import pytest
-from helpers import random_alm
+from helpers import random_alm, relative_rms
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,12 +18,13 @@ from skyloom.spectra.coupling import binned_coupling
 from skyloom.spectra.covariance import distinct_pairs, knox
 from skyloom.spectra.master import Estimator
 from skyloom.spectra.noise_bias import NoiseCoupling
-from skyloom.spectra.pseudo import MaskedAnalysis, binned_spectra, mean_cross_spectra
+from skyloom.spectra.pseudo import MaskedAnalysis, binned_spectra, mean_cross_spectra, pure_factors
 from skyloom.spectra.transfer import kept_fraction, ring_weight
 from skyloom.spectra.weights import default_mask, weights_and_power
-from skyloom.sphere.alm import apply_window, mode_count
+from skyloom.sphere.alm import apply_window, mode_count, multipoles
 from skyloom.sphere.gaussian import white_alm
-from skyloom.sphere.synthesis import synthesise
+from skyloom.sphere.grid import rings
+from skyloom.sphere.synthesis import adjoint_spin, synthesise
 
 
 def disc(nside, radius, latitude=-40):
@@ -47,6 +48,24 @@ def test_a_map_rotated_from_e_into_b_is_analysed_along_with_the_map(is_pure):
     found = analysis.polarisation(stokes[:, analysis.band.pixels], with_rotated=True)
     expected = np.array([analysis(stokes), analysis(np.array([-u, q]))])
     np.testing.assert_allclose(found, expected, atol=1e-5 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize(("nside", "lmax", "latitude"), [(16, 47, 80), (256, 60, -40)])
+def test_pure_b_is_the_sum_of_three_transforms(nside, lmax, latitude):
+    """The first mask covers a pole. The second has many blocks, whose rings are interpolated."""
+    weights, _ = weights_and_power(default_mask(disc(nside, 75, latitude), "galactic"), True)
+    stokes = np.random.default_rng(0).standard_normal((2, 12 * nside**2), np.float32)
+    w, p, q, s, t = weights.astype(float) * hp.nside2pixarea(nside)
+    q_map, u_map = stokes
+    fields = w * stokes, [p * q_map + q * u_map, p * u_map - q * q_map], [s * u_map - t * q_map]
+    (e, b), (_, curl), (scalar,) = (
+        adjoint_spin(np.array(field), spin, rings(nside), lmax)
+        for field, spin in zip(fields, (2, 1, 0), strict=True)
+    )
+    pure = (pure_factors(lmax)[:, multipoles(lmax)] * [b, curl, scalar]).sum(axis=0)
+    found = MaskedAnalysis(weights, "EB", lmax)(stokes)
+    assert relative_rms(found, np.array([e, pure])) < 1e-7
+    np.testing.assert_array_equal(MaskedAnalysis(weights, "EB", lmax, threads=2)(stokes), found)
 
 
 def test_the_poles_leak_no_e_behind_a_wide_beam():

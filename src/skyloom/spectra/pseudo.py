@@ -5,6 +5,14 @@ terms, which hold the derivatives of w. With (p, q) and (s, t) the derivatives o
 the analysis of spin n, and N_ell = sqrt((ell + 2)! / (ell - 2)!), it is
 
     B = A_2[wQ, wU] + 2 A_1[pQ + qU, pU - qQ] / sqrt((ell + 2)(ell - 1)) + A_0[sU - tQ] / N_ell.
+
+Two scalar transforms give both of the further terms, in half the time. With f and g the two
+components of the field of spin 1 divided by sin(theta), and S_lm = A_0[g], the terms add up to
+
+    (A_0[sU - tQ + 2 i m f] + 2 ell e_(l+1) S_(l+1)m - 2 (ell + 1) e_l S_(l-1)m) / N_ell,
+
+because sin(theta) dY_l/dtheta = ell e_(l+1) Y_(l+1) - (ell + 1) e_l Y_(l-1), where
+e_l^2 = (ell^2 - m^2) / (4 ell^2 - 1).
 """
 
 from collections.abc import Iterable
@@ -12,11 +20,24 @@ from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
+from ducc0 import sht
 
 from skyloom.spectra.bins import Bins
 from skyloom.sphere.alm import azimuthal_orders, multipoles, spin_2_factor
-from skyloom.sphere.grid import Array, directions, nside_of, pixel_area, rings_holding
+from skyloom.sphere.grid import (
+    Array,
+    Rings,
+    chunks,
+    directions,
+    in_threads,
+    nside_of,
+    pixel_area,
+    rings,
+    rings_holding,
+)
 from skyloom.sphere.synthesis import adjoint_spin
+
+CACHED_PIXELS = 2**16  # The products with the weights are formed in blocks of about this size.
 
 
 def pure_factors(lmax: int) -> Array:
@@ -48,12 +69,21 @@ class MaskedAnalysis:
         self.nside = nside_of(weights)
         self.band = rings_holding(self.nside, np.flatnonzero(weights[0]))
         self.weights = weights[:, self.band.pixels] * np.float32(pixel_area(self.nside))
-        self.is_kept = self.weights[0] > 0
         self.fields = fields
         self.lmax = lmax
         self.threads = threads
         self.has_dipole = has_dipole
-        self._factors = pure_factors(lmax)[1:, multipoles(lmax)].astype(np.float32)
+        first = self.band.index.start
+        parts = chunks(len(self.band.theta), max(CACHED_PIXELS // (4 * self.nside), 1))
+        self._blocks = [rings(self.nside, first + each.start, first + each.stop) for each in parts]
+        self._ring_pairs = len(np.unique(np.sin(self.band.theta).round(9)))
+
+        ell = multipoles(lmax)
+        m = azimuthal_orders(lmax)
+        below, above = (np.sqrt((n**2 - m**2) / (4 * n**2 - 1)) for n in (ell + 0.0, ell + 1.0))
+        factors = [ell**0, 2 * ell * above, -2 * (ell + 1) * below] * pure_factors(lmax)[2, ell]
+        self._factors = factors.astype(np.complex64)
+        self._places = np.arange(len(m)) + m  # among the modes up to lmax + 1
 
     def __call__(self, maps: Array) -> Array:
         """Take IQU of shape (3, pixels), or QU alone, to a_lm of shape (fields, modes).
@@ -62,48 +92,68 @@ class MaskedAnalysis:
         """
         parts = [self.intensity(maps[:1])] if "T" in self.fields else []
         if "B" in self.fields:
-            parts.append(self.polarisation(self._kept(maps[-2:]))[0])
+            parts.append(self.polarisation(maps[-2:, self.band.pixels])[0])
         return np.concatenate(parts)
 
     def intensity(self, maps: Array) -> Array:
         """Take I of shape (1, pixels) to T, of shape (1, modes)."""
-        kept = self._kept(maps)
+        kept = np.where(self.weights[0] > 0, maps[:, self.band.pixels], 0)
         if self.has_dipole:
             kept -= self._dipole(kept[0])
-        return self._sums(self.weights[0] * kept, spin=0)
+        return adjoint_spin(self.weights[0] * kept, 0, self.band, self.lmax, threads=self.threads)
 
     def polarisation(self, stokes: Array, with_rotated: bool = False) -> Array:
         """Take QU on the rings of `band` to E and B, of shape (1, 2, modes).
 
         `with_rotated` adds those of the map (-U, Q), whose E modes have been rotated into B. The
-        two maps share all their transforms but one.
+        two maps share their Fourier transforms, and that of spin 2.
         """
-        w, *derivatives = self.weights
-        e, b = self._sums(w * stokes, spin=2)
+
+        def ring_series(block: Rings) -> Array:
+            offset = self.band.pixels.start
+            pixels = slice(block.pixels.start - offset, block.pixels.stop - offset)
+            w, *derivatives = self.weights[:, pixels]
+            q_map, u_map = np.where(w > 0, stokes[:, pixels], 0)
+            terms = [w * q_map, w * u_map]
+            if derivatives:
+                p, q, s, t = derivatives
+                terms += [p * q_map + q * u_map, p * u_map - q * q_map, s * u_map - t * q_map]
+                if with_rotated:
+                    terms.append(s * q_map + t * u_map)
+            return sht.map2leg(map=np.array(terms), mmax=self.lmax + 1, **block.layout)
+
+        series = np.concatenate(in_threads(ring_series, self._blocks, self.threads), axis=1)
+        e, b = self._sums(series[:2], self.lmax, spin=2)
         alm = np.array([[e, b], [-b, e]] if with_rotated else [[e, b]])
-        if derivatives:
-            p, q, s, t = derivatives
-            q_map, u_map = stokes
-            vector = np.array([p * q_map + q * u_map, p * u_map - q * q_map])
-            gradient, curl = self._sums(vector, spin=1)
-            terms = [(curl, s * u_map - t * q_map)]
+        if len(series) > 2:
+            alm[0, 1] += self._further_terms(*series[2:5])
             if with_rotated:
-                terms.append((gradient, s * q_map + t * u_map))
-            for (_, pure), (first, scalar) in zip(alm, terms, strict=True):
-                (second,) = self._sums(scalar[None], spin=0)
-                pure += self._factors[0] * first + self._factors[1] * second
+                alm[1, 1] += self._further_terms(-series[3], series[2], series[5])
         return alm
+
+    def _further_terms(self, first: Array, second: Array, scalar: Array) -> Array:
+        """Sum them from the Fourier series of the fields of spin 1 and 0, each (rings, orders)."""
+        cosecant = 1 / np.sin(self.band.theta[:, None]).astype(np.float32)
+        two_i_m = 2j * np.arange(self.lmax + 2, dtype=np.float32)
+        (direct,) = self._sums((scalar + cosecant * first * two_i_m)[None], self.lmax)
+        (s,) = self._sums((cosecant * second)[None], self.lmax + 1)
+        same, above, below = self._factors
+        return same * direct + above * s.take(self._places + 1) + below * s.take(self._places - 1)
 
     def _dipole(self, intensity: Array) -> Array:
         templates = np.c_[np.ones(len(intensity)), directions(self.nside)[self.band.pixels]]
         weighted = templates.T * self.weights[0]
         return templates @ np.linalg.solve(weighted @ templates, weighted @ intensity)
 
-    def _kept(self, maps: Array) -> Array:
-        return np.where(self.is_kept, maps[:, self.band.pixels], 0)
-
-    def _sums(self, values: Array, spin: int) -> Array:
-        return adjoint_spin(values, spin, self.band, self.lmax, threads=self.threads)
+    def _sums(self, series: Array, lmax: int, spin: int = 0) -> Array:
+        """Do the Legendre sums over the rings."""
+        # With many more rings than multipoles, spin 2 is faster on fewer rings. The interpolation
+        # to them is only as accurate as the sums if it is done in double precision.
+        interpolates = spin > 0 and self._ring_pairs > 2 * lmax
+        leg = series[..., : lmax + 1].astype(complex if interpolates else series.dtype, copy=False)
+        options = {"theta": self.band.theta, "theta_interpol": interpolates}
+        alm = sht.leg2alm(leg=leg, lmax=lmax, spin=spin, nthreads=self.threads, **options)
+        return alm.astype(series.dtype, copy=False)
 
 
 def binned_spectra(alm: Array, bins: Bins) -> Array:
