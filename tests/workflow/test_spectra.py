@@ -1,5 +1,7 @@
 """The study `spectra`, from a suite to its tables, its SACC files and its check."""
 
+import os
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -112,6 +114,20 @@ def test_the_sacc_files_hold_the_table_in_the_order_of_bbpower():
     total = {pair: signal[pair] + noise[pair] for pair in signal}
     variance = sum(each["aa"] * each["zz"] + each["az"] ** 2 for each in (total, noise)) / modes
     np.testing.assert_allclose(mean.covariance.covmat[indices, indices], variance, rtol=1e-5)
+
+
+def test_the_sacc_files_of_two_runs_have_the_same_bytes():
+    """The runs have the same maps, but differ in their hashes and in the seeds of a batch."""
+    suite = {"skies": "cmb+noise", "experiments": experiment(splits=2), "spectra": {"bins": BINS}}
+    found = []
+    for number, seeds in enumerate(("0-2", [2])):
+        environment = os.environ | {"PYTHONHASHSEED": str(number)}
+        skyloom("run", write_suite(**suite, seeds=seeds), env=environment)
+        files = Path("results/t/spectra/x/cmb+noise")
+        found.append([(files / f"{name}.fits").read_bytes() for name in ("seed0002", "fiducial")])
+        for folder in ("results/t/spectra", "work/bandpowers"):
+            shutil.rmtree(folder)
+    assert found[0] == found[1]
 
 
 def test_enough_seeds_give_the_covariance():

@@ -1,6 +1,7 @@
 """Bandpowers as SACC files, in the layout that BBPower reads. This needs the package sacc."""
 
 from collections.abc import Mapping, Sequence
+from io import BytesIO
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from skyloom.emission.bandpass import Bandpass
 from skyloom.io.atomic import replacing
-from skyloom.io.maps.fits_tables import open_fits
+from skyloom.io.maps.fits_tables import astropy_fits
 from skyloom.spectra.covariance import Pair
 from skyloom.spectra.master import Estimator
 from skyloom.sphere.alm import d_ell_factor
@@ -43,8 +44,7 @@ class SaccWriter:
         import sacc  # optional, and slow to import
 
         self._places = tuple(np.transpose(pairs))
-        self._sacc = sacc.Sacc()
-        self._template: _Template | None = None
+        data = sacc.Sacc()
         names = list(bands)
         weights = _window_weights(estimator, pairs)
         ell = np.arange(weights.shape[-1])
@@ -53,13 +53,14 @@ class SaccWriter:
             # The beam has been divided out of the bandpowers.
             beam = {"ell": ell[[0, -1]], "beam": np.ones(2)}
             curves = {"nu": nu, "bandpass": response, "map_unit": "uK_CMB", **beam}
-            self._sacc.add_tracer("NuMap", name, quantity="cmb_polarization", spin=2, **curves)
+            data.add_tracer("NuMap", name, quantity="cmb_polarization", spin=2, **curves)
         windows = [sacc.BandpowerWindow(ell, each.T) for each in weights]
         for index, centre in enumerate(estimator.bins.centres):
             for (a, x, b, y), window in zip(pairs, windows, strict=True):
                 kind = f"cl_{LETTERS[fields[x]]}{LETTERS[fields[y]]}"
                 tags = {"ell": centre, "window": window, "window_ind": index}
-                self._sacc.add_data_point(kind, (names[a], names[b]), 0.0, **tags)
+                data.add_data_point(kind, (names[a], names[b]), 0.0, **tags)
+        self._shared, self._rows = _laid_out(data)
 
     @staticmethod
     def stored_width(points: int, block: int) -> int:
@@ -70,49 +71,54 @@ class SaccWriter:
         self, path: Path, bandpowers: Array, blocks: Array | None, metadata: Mapping[str, Any]
     ) -> None:
         """Write one file. `blocks` are those on the diagonal of the covariance, if it has one."""
-        values = bandpowers[self._places].T.ravel()
-        with replacing(path) as temporary:
-            if blocks is not None:
-                self._save(temporary, values, blocks, metadata)
-                return
-            # sacc is slow to lay out a file, so only the values are replaced in later ones.
-            if self._template is None or self._template.metadata != metadata:
-                self._save(temporary, np.arange(len(values), dtype=float), None, metadata)
-                self._template = _Template(temporary, metadata)
-            temporary.write_bytes(self._template.filled(values))
-
-    def _save(
-        self, path: Path, values: Array, blocks: Array | None, metadata: Mapping[str, Any]
-    ) -> None:
+        import sacc
         from scipy.linalg import block_diag
 
-        self._sacc.covariance = None
-        self._sacc.mean = values
-        self._sacc.metadata = {"quantity": "D_ell", "unit": "uK_CMB^2", **metadata}
+        values = bandpowers[self._places].T.ravel()
+        for rows in self._rows:
+            rows["value"] = values[rows["sacc_ordering"]]
+        own = sacc.Sacc()
+        own.metadata = {"quantity": "D_ell", "unit": "uK_CMB^2", **metadata}
         if blocks is not None:
             is_dense = len(values) <= MAX_DENSE or len(blocks) == 1
-            self._sacc.add_covariance(block_diag(*blocks) if is_dense else list(blocks))
-        self._sacc.save_fits(str(path), overwrite=True)
+            covariance = block_diag(*blocks) if is_dense else list(blocks)
+            own.covariance = sacc.BaseCovariance.make(covariance)
+        with replacing(path) as temporary:
+            own.save_fits(str(temporary))
+            with temporary.open("ab") as file:
+                file.write(self._shared)
 
 
-class _Template:
-    """The bytes of a SACC file in which each data point holds its own index."""
+def _laid_out(data: Any) -> tuple[memoryview, list[Array]]:
+    """Lay out the tracers, windows and data points once, as FITS extensions, since that is slow.
 
-    def __init__(self, path: Path, metadata: Mapping[str, Any]) -> None:
-        self.metadata = metadata
-        self._content = bytearray(path.read_bytes())
-        self._columns = []
-        with open_fits(path) as hdus:
-            for hdu in hdus:
-                if hdu.header.get("SACCTYPE") == "data":
-                    start = hdu.fileinfo()["datLoc"]
-                    rows = np.frombuffer(self._content, hdu.data.dtype, len(hdu.data), start)
-                    self._columns.append((rows["value"], rows["value"].astype(int)))
-
-    def filled(self, values: Array) -> bytearray:
-        for column, indices in self._columns:
-            column[:] = values[indices]
-        return self._content
+    Returns their bytes, and a view into those of each table of data points.
+    """
+    fits = astropy_fits()
+    hdus = fits.HDUList([fits.PrimaryHDU()])
+    # sacc names a window by its address and orders the tags by their hashes. Both vary by the run.
+    numbers: dict[int, int] = {}
+    for table in data.to_tables():
+        meta = table.meta
+        if meta["SACCTYPE"] == "window":
+            meta["SACCNAME"] = numbers.setdefault(meta["SACCNAME"], len(numbers))
+        if meta["SACCTYPE"] == "data":
+            table["window"] = [numbers[address] for address in table["window"]]
+            hdus.append(fits.table_to_hdu(table[*table.colnames[:3], *sorted(table.colnames[3:])]))
+        elif meta["SACCTYPE"] != "metadata":
+            meta["EXTNAME"] = "{SACCTYPE}:{SACCCLSS}:{SACCNAME}".format(**meta)
+            hdus.append(fits.table_to_hdu(table))
+    buffer = BytesIO()
+    hdus.writeto(buffer, output_verify="ignore")
+    content = buffer.getbuffer()
+    ends = np.cumsum([hdu.filebytes() for hdu in hdus])
+    rows = []
+    for hdu, end in zip(hdus, ends, strict=True):
+        if hdu.header.get("SACCTYPE") == "data":
+            record = hdu.columns.dtype.newbyteorder(">")
+            start = end - hdu.header.data_size_padded
+            rows.append(np.frombuffer(content, record, len(hdu.data), start))
+    return content[ends[0] :], rows
 
 
 def _window_weights(estimator: Estimator, pairs: Sequence[Pair]) -> Array:
