@@ -98,4 +98,5 @@ class SaccFile(Spec):
                 if spec.covariance:
                     method, blocks = spec.covariance.estimate(summary, spec.layout.pairs)
                     metadata |= {"covariance": method, "seeds": len(spec.covariance.seeds)}
-                open_layout(spec.layout).write(job.output, values, blocks, metadata)
+                writer = open_layout(spec.layout)
+                job.receipt.sha256 = writer.write(job.output, values, blocks, metadata)

@@ -1,7 +1,6 @@
 """Bandpowers as SACC files, in the layout that BBPower reads. This needs the package sacc."""
 
-from collections.abc import Mapping, Sequence
-from io import BytesIO
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -9,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from skyloom.emission.bandpass import Bandpass
-from skyloom.io.atomic import replacing
-from skyloom.io.maps.fits_tables import astropy_fits
+from skyloom.io.maps.cards import format_header
+from skyloom.io.maps.writers import write_hdus
 from skyloom.spectra.covariance import Pair
 from skyloom.spectra.master import Estimator
 from skyloom.sphere.alm import d_ell_factor
 from skyloom.sphere.grid import Array
 
 LETTERS = {"T": "0", "E": "e", "B": "b"}
+FORMATS = {"f": "D", "i": "K", "b": "L", "S": "A"}  # FITS's name for each kind of NumPy's
 NEGLIGIBLE = 1e-7  # The windows end where their weights on D_ell have all fallen below this.
 MAX_DENSE = 6000  # A covariance of more bandpowers than this is stored as one block for each bin.
 
@@ -60,7 +60,7 @@ class SaccWriter:
                 kind = f"cl_{LETTERS[fields[x]]}{LETTERS[fields[y]]}"
                 tags = {"ell": centre, "window": window, "window_ind": index}
                 data.add_data_point(kind, (names[a], names[b]), 0.0, **tags)
-        self._shared, self._rows = _laid_out(data)
+        self._shared = list(_extensions(data))[:-1]  # The last holds the metadata.
 
     @staticmethod
     def stored_width(points: int, block: int) -> int:
@@ -69,34 +69,35 @@ class SaccWriter:
 
     def write(
         self, path: Path, bandpowers: Array, blocks: Array | None, metadata: Mapping[str, Any]
-    ) -> None:
-        """Write one file. `blocks` are those on the diagonal of the covariance, if it has one."""
+    ) -> str:
+        """Write one file, and return its SHA-256.
+
+        `blocks` are those on the diagonal of the covariance, if it has one.
+        """
         import sacc
         from scipy.linalg import block_diag
 
         values = bandpowers[self._places].T.ravel()
-        for rows in self._rows:
-            rows["value"] = values[rows["sacc_ordering"]]
+        for _, (rows,) in self._shared:
+            if "value" in rows.dtype.fields:
+                rows["value"] = values[rows["sacc_ordering"]]
         own = sacc.Sacc()
         own.metadata = {"quantity": "D_ell", "unit": "uK_CMB^2", **metadata}
         if blocks is not None:
             is_dense = len(values) <= MAX_DENSE or len(blocks) == 1
             covariance = block_diag(*blocks) if is_dense else list(blocks)
             own.covariance = sacc.BaseCovariance.make(covariance)
-        with replacing(path) as temporary:
-            own.save_fits(str(temporary))
-            with temporary.open("ab") as file:
-                file.write(self._shared)
+        primary = {"SIMPLE": True, "BITPIX": 8, "NAXIS": 0, "EXTEND": True}
+        header = format_header(primary | {"SACCFVER": sacc.sacc.SACCFVER})
+        return write_hdus(path, [(header, ()), *self._shared, *_extensions(own)])
 
 
-def _laid_out(data: Any) -> tuple[memoryview, list[Array]]:
-    """Lay out the tracers, windows and data points once, as FITS extensions, since that is slow.
+def _extensions(data: Any) -> Iterator[tuple[bytes, list[Any]]]:
+    """Yield the FITS header and the rows of each of sacc's tables.
 
-    Returns their bytes, and a view into those of each table of data points.
+    They are those of `Sacc.save_fits`, which is far slower, and gives other bytes in each run. It
+    names a window by its address in memory, and orders the tags of the data by their hashes.
     """
-    fits = astropy_fits()
-    hdus = fits.HDUList([fits.PrimaryHDU()])
-    # sacc names a window by its address and orders the tags by their hashes. Both vary by the run.
     numbers: dict[int, int] = {}
     for table in data.to_tables():
         meta = table.meta
@@ -104,21 +105,24 @@ def _laid_out(data: Any) -> tuple[memoryview, list[Array]]:
             meta["SACCNAME"] = numbers.setdefault(meta["SACCNAME"], len(numbers))
         if meta["SACCTYPE"] == "data":
             table["window"] = [numbers[address] for address in table["window"]]
-            hdus.append(fits.table_to_hdu(table[*table.colnames[:3], *sorted(table.colnames[3:])]))
-        elif meta["SACCTYPE"] != "metadata":
+            table = table[*table.colnames[:3], *sorted(table.colnames[3:])]
+        else:
             meta["EXTNAME"] = "{SACCTYPE}:{SACCCLSS}:{SACCNAME}".format(**meta)
-            hdus.append(fits.table_to_hdu(table))
-    buffer = BytesIO()
-    hdus.writeto(buffer, output_verify="ignore")
-    content = buffer.getbuffer()
-    ends = np.cumsum([hdu.filebytes() for hdu in hdus])
-    rows = []
-    for hdu, end in zip(hdus, ends, strict=True):
-        if hdu.header.get("SACCTYPE") == "data":
-            record = hdu.columns.dtype.newbyteorder(">")
-            start = end - hdu.header.data_size_padded
-            rows.append(np.frombuffer(content, record, len(hdu.data), start))
-    return content[ends[0] :], rows
+        table.convert_unicode_to_bytestring()
+        rows = np.empty(len(table), table.dtype.newbyteorder(">"))
+        cards = {"XTENSION": "BINTABLE", "BITPIX": 8, "NAXIS": 2, "NAXIS1": rows.itemsize}
+        cards |= {"NAXIS2": len(rows), "PCOUNT": 0, "GCOUNT": 1, "TFIELDS": len(table.columns)}
+        for n, (name, column) in enumerate(table.columns.items(), 1):
+            kind = column.dtype.kind
+            count = rows.dtype[name].itemsize // (8 if kind in "fi" else 1)
+            cards |= {f"TTYPE{n}": name, f"TFORM{n}": f"{count}{FORMATS[kind]}"}
+            if column.ndim > 1:
+                cards[f"TDIM{n}"] = f"({count})"
+            if kind == "b":
+                rows[name].view("S1")[:] = np.where(column, "T", "F")
+            else:
+                rows[name] = column
+        yield format_header(cards | meta), [rows]
 
 
 def _window_weights(estimator: Estimator, pairs: Sequence[Pair]) -> Array:
@@ -139,4 +143,4 @@ def _padded(band: Bandpass) -> tuple[Array, Array]:
         return band.frequency * np.array([0.99, 1, 1.01]), np.array([0.0, 1, 0])
     # BBPower gives each end a whole step. Zeros just beyond the ends halve that.
     ends = band.frequency[[0, -1]] * np.array([1 - 1e-9, 1 + 1e-9])
-    return np.r_[ends[0], band.frequency, ends[1]], np.pad(band.response, 1)
+    return np.r_[ends[0], band.frequency, ends[1]], np.r_[0.0, band.response, 0.0]

@@ -147,10 +147,11 @@ class MaskedAnalysis:
 
     def _sums(self, series: Array, lmax: int, spin: int = 0) -> Array:
         """Do the Legendre sums over the rings."""
-        # With many more rings than multipoles, spin 2 is faster on fewer rings. The interpolation
-        # to them is only as accurate as the sums if it is done in double precision.
-        interpolates = spin > 0 and self._ring_pairs > 2 * lmax
-        leg = series[..., : lmax + 1].astype(complex if interpolates else series.dtype, copy=False)
+        # With many more rings than multipoles, it is faster to interpolate to fewer rings. In single
+        # precision that is accurate enough only for the further terms, which are small.
+        interpolates = self._ring_pairs > 2 * lmax
+        leg = series[..., : lmax + 1]
+        leg = leg.astype(complex) if interpolates and spin else leg
         options = {"theta": self.band.theta, "theta_interpol": interpolates}
         alm = sht.leg2alm(leg=leg, lmax=lmax, spin=spin, nthreads=self.threads, **options)
         return alm.astype(series.dtype, copy=False)

@@ -36,8 +36,6 @@ class AlikeMaps:
             self._pixels = self._table(example)[self._record.names[0]].ravel().astype(int)
         if header.nested:
             self._pixels = healpix(header.nside).nest2ring(np.arange(self._size)[self._pixels])
-        elif isinstance(self._pixels, np.ndarray):  # They ascend, and a mask is faster to fill.
-            self._pixels = np.bincount(self._pixels, minlength=self._size) > 0
 
     def read(self, path: Path, stokes: slice) -> Array:
         """Read some of I, Q and U in RING order. Pixels that are not observed are 0 or UNSEEN."""
