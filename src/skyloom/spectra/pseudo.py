@@ -37,7 +37,7 @@ from skyloom.sphere.grid import (
 )
 from skyloom.sphere.synthesis import adjoint_spin
 
-CACHED_PIXELS = 2**16  # The products with the weights are formed in blocks of about this size.
+CACHED_PIXELS = 2**15  # The products with the weights are formed in blocks of about this size.
 
 
 def pure_factors(lmax: int) -> Array:
@@ -69,6 +69,8 @@ class MaskedAnalysis:
         self.nside = nside_of(weights)
         self.band = rings_holding(self.nside, np.flatnonzero(weights[0]))
         self.weights = weights[:, self.band.pixels] * np.float32(pixel_area(self.nside))
+        # The first derivatives are kept divided by sin(theta).
+        self.weights[1:3] /= np.sin(self.band.theta).repeat(self.band.nphi.astype(int))
         self.fields = fields
         self.lmax = lmax
         self.threads = threads
@@ -83,7 +85,8 @@ class MaskedAnalysis:
         below, above = (np.sqrt((n**2 - m**2) / (4 * n**2 - 1)) for n in (ell + 0.0, ell + 1.0))
         factors = [ell**0, 2 * ell * above, -2 * (ell + 1) * below] * pure_factors(lmax)[2, ell]
         self._factors = factors.astype(np.complex64)
-        self._places = np.arange(len(m)) + m  # among the modes up to lmax + 1
+        # The places of ell + 1 and ell - 1 among the modes up to lmax + 1.
+        self._neighbours = np.arange(len(m)) + m + [[1], [-1]]
 
     def __call__(self, maps: Array) -> Array:
         """Take IQU of shape (3, pixels), or QU alone, to a_lm of shape (fields, modes).
@@ -133,12 +136,13 @@ class MaskedAnalysis:
 
     def _further_terms(self, first: Array, second: Array, scalar: Array) -> Array:
         """Sum them from the Fourier series of the fields of spin 1 and 0, each (rings, orders)."""
-        cosecant = 1 / np.sin(self.band.theta[:, None]).astype(np.float32)
         two_i_m = 2j * np.arange(self.lmax + 2, dtype=np.float32)
-        (direct,) = self._sums((scalar + cosecant * first * two_i_m)[None], self.lmax)
-        (s,) = self._sums((cosecant * second)[None], self.lmax + 1)
-        same, above, below = self._factors
-        return same * direct + above * s.take(self._places + 1) + below * s.take(self._places - 1)
+        (terms,) = self._sums((scalar + two_i_m * first)[None], self.lmax)
+        (s,) = self._sums(second[None], self.lmax + 1)
+        terms *= self._factors[0]
+        for factor, places in zip(self._factors[1:], self._neighbours, strict=True):
+            terms += factor * s.take(places)
+        return terms
 
     def _dipole(self, intensity: Array) -> Array:
         templates = np.c_[np.ones(len(intensity)), directions(self.nside)[self.band.pixels]]
