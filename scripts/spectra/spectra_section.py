@@ -131,10 +131,19 @@ def _spectra(sky: MeasuredSky) -> Block:
     names = [name for name in DRAWN if set(name) <= set(sky.fields)]
     count = len(sky.channels)
     channels = np.unique(np.linspace(0, count - 1, min(count, MAX_CURVES)).round().astype(int))
-    figure = Figure(figsize=(10, 4.6 if sky.is_known else 3.4), layout="constrained")
+    height = 4.6 if sky.is_known else 3.4
+    figure = Figure(figsize=(10, height))
+    # The margins are fixed, since fitting them to the labels would double the time of drawing.
+    margins = {"left": 0.09, "right": 0.99, "bottom": 0.5 / height, "top": 1 - 0.8 / height}
+    grid = margins | {"wspace": 0.11 * len(names), "hspace": 0.08}
     heights = [5, 2][: 1 + sky.is_known]
     panels = figure.subplots(
-        len(heights), len(names), sharex=True, squeeze=False, height_ratios=heights
+        len(heights),
+        len(names),
+        sharex=True,
+        squeeze=False,
+        height_ratios=heights,
+        gridspec_kw=grid,
     )
     for name, column in zip(names, panels.T, strict=True):
         x, y = map(sky.measurement.fields.index, name)
@@ -145,7 +154,7 @@ def _spectra(sky: MeasuredSky) -> Block:
     if sky.is_known:
         panels[1, 0].set_ylabel("Difference / error")
     handles, labels = panels[0, 0].get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside right upper", fontsize="small", frameon=False)
+    figure.legend(handles, labels, loc="upper center", ncols=4, fontsize="small", frameon=False)
     text = "The points are the mean of the seeds, and the bars are their scatter."
     if sky.is_known:
         text += " The lines are the input. The lower panels use the error of the mean."

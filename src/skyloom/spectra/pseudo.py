@@ -135,7 +135,7 @@ class MaskedAnalysis:
         return alm
 
     def _further_terms(self, first: Array, second: Array, scalar: Array) -> Array:
-        """Sum them from the Fourier series of the fields of spin 1 and 0, each (rings, orders)."""
+        """Sum the further terms from the series of f, g and sU - tQ, each (rings, orders)."""
         two_i_m = 2j * np.arange(self.lmax + 2, dtype=np.float32)
         (terms,) = self._sums((scalar + two_i_m * first)[None], self.lmax)
         (s,) = self._sums(second[None], self.lmax + 1)
@@ -151,8 +151,8 @@ class MaskedAnalysis:
 
     def _sums(self, series: Array, lmax: int, spin: int = 0) -> Array:
         """Do the Legendre sums over the rings."""
-        # With many more rings than multipoles, it is faster to interpolate to fewer rings. In single
-        # precision that is accurate enough only for the further terms, which are small.
+        # With many more rings than multipoles, it is faster to interpolate to fewer rings. In
+        # single precision that is accurate enough only for the further terms, which are small.
         interpolates = self._ring_pairs > 2 * lmax
         leg = series[..., : lmax + 1]
         leg = leg.astype(complex) if interpolates and spin else leg
@@ -177,7 +177,8 @@ def binned_spectra(alm: Array, bins: Bins) -> Array:
     rows = alm.reshape(-1, alm.shape[-1])
     spectra = []
     for modes, scale in _modes_by_bin(bins):
-        scaled = (rows.take(modes, axis=1) * scale).view(float)
+        scaled = rows.take(modes, axis=1).astype(complex, copy=False).view(float)
+        scaled *= scale
         spectra.append(scaled @ scaled.T)
     return np.stack(spectra, axis=-1).reshape(*alm.shape[:2], *alm.shape[:2], -1)
 
@@ -191,7 +192,7 @@ def mean_cross_spectra(splits: Iterable[Array], bins: Bins) -> Array:
     autos: Array | int = 0
     count = 0
     for alm in splits:
-        total = total + alm.astype(complex)
+        total = np.add(total, alm, dtype=complex)
         autos = autos + binned_spectra(alm, bins)
         count += 1
     return (binned_spectra(np.asarray(total), bins) - autos) / (count * (count - 1))
@@ -199,10 +200,10 @@ def mean_cross_spectra(splits: Iterable[Array], bins: Bins) -> Array:
 
 @lru_cache(1)
 def _modes_by_bin(bins: Bins) -> list[tuple[Array, Array]]:
-    """List each bin's modes, with the square root of the weight of each in its bandpower."""
+    """List each bin's modes, with the root of the weight of each real and imaginary part."""
     ell = multipoles(bins.lmax)
     both_signs = np.where(azimuthal_orders(bins.lmax) > 0, 2, 1)
     scale = np.sqrt(both_signs * bins.averaging(bins.lmax).sum(axis=0)[ell] / (2 * ell + 1))
     order = np.argsort(ell, kind="stable")
     starts = np.searchsorted(ell[order], bins.edges)
-    return [(order[start:stop], scale[order[start:stop]]) for start, stop in pairwise(starts)]
+    return [(order[a:b], scale[order[a:b]].repeat(2)) for a, b in pairwise(starts)]
