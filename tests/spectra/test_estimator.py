@@ -50,9 +50,9 @@ def test_a_map_rotated_from_e_into_b_is_analysed_along_with_the_map(is_pure):
     np.testing.assert_allclose(found, expected, atol=1e-5 * np.abs(expected).max())
 
 
-@pytest.mark.parametrize(("nside", "lmax", "latitude"), [(16, 47, 80), (256, 60, -40)])
+@pytest.mark.parametrize(("nside", "lmax", "latitude"), [(16, 47, 80), (512, 60, -90)])
 def test_pure_b_is_the_sum_of_three_transforms(nside, lmax, latitude):
-    """The first mask covers a pole. The second has many blocks, whose rings are interpolated."""
+    """Both masks cover a pole. The second has many blocks, whose rings are interpolated."""
     weights, _ = weights_and_power(default_mask(disc(nside, 75, latitude), "galactic"), True)
     stokes = np.random.default_rng(0).standard_normal((2, 12 * nside**2), np.float32)
     w, p, q, s, t = weights.astype(float) * hp.nside2pixarea(nside)

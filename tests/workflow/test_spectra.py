@@ -9,6 +9,7 @@ import healpy as hp
 import numpy as np
 import pytest
 import sacc
+from astropy.io import fits
 from helpers import (
     build,
     own_sky,
@@ -21,6 +22,7 @@ from helpers import (
     write_table,
 )
 
+from skyloom.io import sacc_files
 from skyloom.scripts.cmb.cmb_spectra import shipped_covariance
 from skyloom.sky.cmb_model import CmbModel
 
@@ -128,6 +130,22 @@ def test_the_sacc_files_of_two_runs_have_the_same_bytes():
         for folder in ("results/t/spectra", "work/bandpowers"):
             shutil.rmtree(folder)
     assert found[0] == found[1]
+
+
+def test_a_large_covariance_is_stored_as_its_blocks(monkeypatch):
+    found = []
+    for name, most in (("dense", 50), ("blocks", 49)):
+        monkeypatch.setattr(sacc_files, "MAX_DENSE", most)
+        build(name=name, skies="cmb+noise", experiments=experiment(), spectra={"bins": BINS})
+        path = f"results/{name}/spectra/x/cmb+noise/mean.fits"
+        with fits.open(path) as hdus:
+            hdus.verify("exception")
+        found.append(sacc.Sacc.load_fits(path))
+    dense, blocks = found
+    assert blocks.metadata["mock"] is False
+    assert dense.covariance.covmat.shape == (50, 50)
+    assert len(blocks.covariance.blocks) == 5
+    np.testing.assert_array_equal(blocks.covariance.dense, dense.covariance.dense)
 
 
 def test_enough_seeds_give_the_covariance():

@@ -26,7 +26,6 @@ from skyloom.spectra.bins import Bins
 from skyloom.sphere.alm import azimuthal_orders, multipoles, spin_2_factor
 from skyloom.sphere.grid import (
     Array,
-    Rings,
     chunks,
     directions,
     in_threads,
@@ -37,7 +36,7 @@ from skyloom.sphere.grid import (
 )
 from skyloom.sphere.synthesis import adjoint_spin
 
-CACHED_PIXELS = 2**15  # The products with the weights are formed in blocks of about this size.
+CACHED_PIXELS = 2**16  # The products with the weights are formed in blocks of about this size.
 
 
 def pure_factors(lmax: int) -> Array:
@@ -75,16 +74,12 @@ class MaskedAnalysis:
         self.lmax = lmax
         self.threads = threads
         self.has_dipole = has_dipole
-        first = self.band.index.start
-        parts = chunks(len(self.band.theta), max(CACHED_PIXELS // (4 * self.nside), 1))
-        self._blocks = [rings(self.nside, first + each.start, first + each.stop) for each in parts]
-        self._ring_pairs = len(np.unique(np.sin(self.band.theta).round(9)))
 
         ell = multipoles(lmax)
         m = azimuthal_orders(lmax)
         below, above = (np.sqrt((n**2 - m**2) / (4 * n**2 - 1)) for n in (ell + 0.0, ell + 1.0))
-        factors = [ell**0, 2 * ell * above, -2 * (ell + 1) * below] * pure_factors(lmax)[2, ell]
-        self._factors = factors.astype(np.complex64)
+        factors = np.array([ell**0, 2 * ell * above, -2 * (ell + 1) * below])
+        self._factors = (factors * pure_factors(lmax)[2, ell]).astype(np.complex64)
         # The places of ell + 1 and ell - 1 among the modes up to lmax + 1.
         self._neighbours = np.arange(len(m)) + m + [[1], [-1]]
 
@@ -111,9 +106,24 @@ class MaskedAnalysis:
         `with_rotated` adds those of the map (-U, Q), whose E modes have been rotated into B. The
         two maps share their Fourier transforms, and that of spin 2.
         """
+        series = self._ring_series(stokes, with_rotated)
+        e, b = self._sums(series[:2], self.lmax, spin=2)
+        alm = np.array([[e, b], [-b, e]] if with_rotated else [[e, b]])
+        if len(series) > 2:
+            alm[0, 1] += self._further_terms(*series[2:5])
+            if with_rotated:
+                alm[1, 1] += self._further_terms(-series[3], series[2], series[5])
+        return alm
 
-        def ring_series(block: Rings) -> Array:
-            offset = self.band.pixels.start
+    def _ring_series(self, stokes: Array, with_rotated: bool) -> Array:
+        """Return the Fourier series of each product with the weights: (terms, rings, orders)."""
+        band = self.band
+        count = 5 + with_rotated if len(self.weights) > 1 else 2
+        series = np.empty((count, len(band.theta), self.lmax + 2), np.result_type(stokes, 1j))
+
+        def fill(part: slice) -> None:
+            block = rings(self.nside, band.index.start + part.start, band.index.start + part.stop)
+            offset = band.pixels.start
             pixels = slice(block.pixels.start - offset, block.pixels.stop - offset)
             w, *derivatives = self.weights[:, pixels]
             q_map, u_map = np.where(w > 0, stokes[:, pixels], 0)
@@ -123,16 +133,12 @@ class MaskedAnalysis:
                 terms += [p * q_map + q * u_map, p * u_map - q * q_map, s * u_map - t * q_map]
                 if with_rotated:
                     terms.append(s * q_map + t * u_map)
-            return sht.map2leg(map=np.array(terms), mmax=self.lmax + 1, **block.layout)
+            values = np.array(terms, series.real.dtype)
+            sht.map2leg(map=values, leg=series[:, part], mmax=self.lmax + 1, **block.layout)
 
-        series = np.concatenate(in_threads(ring_series, self._blocks, self.threads), axis=1)
-        e, b = self._sums(series[:2], self.lmax, spin=2)
-        alm = np.array([[e, b], [-b, e]] if with_rotated else [[e, b]])
-        if len(series) > 2:
-            alm[0, 1] += self._further_terms(*series[2:5])
-            if with_rotated:
-                alm[1, 1] += self._further_terms(-series[3], series[2], series[5])
-        return alm
+        step = max(CACHED_PIXELS // (4 * self.nside), 1)
+        in_threads(fill, chunks(len(band.theta), step), self.threads)
+        return series
 
     def _further_terms(self, first: Array, second: Array, scalar: Array) -> Array:
         """Sum the further terms from the series of f, g and sU - tQ, each (rings, orders)."""
@@ -151,9 +157,10 @@ class MaskedAnalysis:
 
     def _sums(self, series: Array, lmax: int, spin: int = 0) -> Array:
         """Do the Legendre sums over the rings."""
-        # With many more rings than multipoles, it is faster to interpolate to fewer rings. In
-        # single precision that is accurate enough only for the further terms, which are small.
-        interpolates = self._ring_pairs > 2 * lmax
+        # ducc0 sums a ring and its mirror image together. If many rings have none, it is faster to
+        # interpolate to fewer. Single precision then suffices only for the small further terms.
+        unpaired = abs(self.band.index.start + self.band.index.stop + 1 - 4 * self.nside)
+        interpolates = min(unpaired, len(self.band.theta)) > max(1.5 * lmax, 500)
         leg = series[..., : lmax + 1]
         leg = leg.astype(complex) if interpolates and spin else leg
         options = {"theta": self.band.theta, "theta_interpol": interpolates}
