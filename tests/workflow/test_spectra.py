@@ -1,5 +1,7 @@
 """The study `spectra`, from a suite to its tables, its SACC files and its check."""
 
+import os
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -7,6 +9,7 @@ import healpy as hp
 import numpy as np
 import pytest
 import sacc
+from astropy.io import fits
 from helpers import (
     build,
     own_sky,
@@ -19,6 +22,7 @@ from helpers import (
     write_table,
 )
 
+from skyloom.io import sacc_files
 from skyloom.scripts.cmb.cmb_spectra import shipped_covariance
 from skyloom.sky.cmb_model import CmbModel
 
@@ -112,6 +116,36 @@ def test_the_sacc_files_hold_the_table_in_the_order_of_bbpower():
     total = {pair: signal[pair] + noise[pair] for pair in signal}
     variance = sum(each["aa"] * each["zz"] + each["az"] ** 2 for each in (total, noise)) / modes
     np.testing.assert_allclose(mean.covariance.covmat[indices, indices], variance, rtol=1e-5)
+
+
+def test_the_sacc_files_of_two_runs_have_the_same_bytes():
+    """The runs have the same maps, but differ in their hashes and in the seeds of a batch."""
+    suite = {"skies": "cmb+noise", "experiments": experiment(splits=2), "spectra": {"bins": BINS}}
+    found = []
+    for number, seeds in enumerate(("0-2", [2])):
+        environment = os.environ | {"PYTHONHASHSEED": str(number)}
+        skyloom("run", write_suite(**suite, seeds=seeds), env=environment)
+        files = Path("results/t/spectra/x/cmb+noise")
+        found.append([(files / f"{name}.fits").read_bytes() for name in ("seed0002", "fiducial")])
+        for folder in ("results/t/spectra", "work/bandpowers"):
+            shutil.rmtree(folder)
+    assert found[0] == found[1]
+
+
+def test_a_large_covariance_is_stored_as_its_blocks(monkeypatch):
+    found = []
+    for name, most in (("dense", 50), ("blocks", 49)):
+        monkeypatch.setattr(sacc_files, "MAX_DENSE", most)
+        build(name=name, skies="cmb+noise", experiments=experiment(), spectra={"bins": BINS})
+        path = f"results/{name}/spectra/x/cmb+noise/mean.fits"
+        with fits.open(path) as hdus:
+            hdus.verify("exception")
+        found.append(sacc.Sacc.load_fits(path))
+    dense, blocks = found
+    assert blocks.metadata["mock"] is False
+    assert dense.covariance.covmat.shape == (50, 50)
+    assert len(blocks.covariance.blocks) == 5
+    np.testing.assert_array_equal(blocks.covariance.dense, dense.covariance.dense)
 
 
 def test_enough_seeds_give_the_covariance():

@@ -1,6 +1,6 @@
 """Bandpowers as SACC files, in the layout that BBPower reads. This needs the package sacc."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from skyloom.emission.bandpass import Bandpass
-from skyloom.io.atomic import replacing
-from skyloom.io.maps.fits_tables import open_fits
+from skyloom.io.maps.cards import format_header
+from skyloom.io.maps.writers import write_hdus
 from skyloom.spectra.covariance import Pair
 from skyloom.spectra.master import Estimator
 from skyloom.sphere.alm import d_ell_factor
 from skyloom.sphere.grid import Array
 
 LETTERS = {"T": "0", "E": "e", "B": "b"}
+FORMATS = {"f": "D", "i": "K", "b": "L", "S": "A"}  # FITS's name for each kind of NumPy's
 NEGLIGIBLE = 1e-7  # The windows end where their weights on D_ell have all fallen below this.
 MAX_DENSE = 6000  # A covariance of more bandpowers than this is stored as one block for each bin.
 
@@ -43,8 +44,7 @@ class SaccWriter:
         import sacc  # optional, and slow to import
 
         self._places = tuple(np.transpose(pairs))
-        self._sacc = sacc.Sacc()
-        self._template: _Template | None = None
+        data = sacc.Sacc()
         names = list(bands)
         weights = _window_weights(estimator, pairs)
         ell = np.arange(weights.shape[-1])
@@ -53,13 +53,14 @@ class SaccWriter:
             # The beam has been divided out of the bandpowers.
             beam = {"ell": ell[[0, -1]], "beam": np.ones(2)}
             curves = {"nu": nu, "bandpass": response, "map_unit": "uK_CMB", **beam}
-            self._sacc.add_tracer("NuMap", name, quantity="cmb_polarization", spin=2, **curves)
+            data.add_tracer("NuMap", name, quantity="cmb_polarization", spin=2, **curves)
         windows = [sacc.BandpowerWindow(ell, each.T) for each in weights]
         for index, centre in enumerate(estimator.bins.centres):
             for (a, x, b, y), window in zip(pairs, windows, strict=True):
                 kind = f"cl_{LETTERS[fields[x]]}{LETTERS[fields[y]]}"
                 tags = {"ell": centre, "window": window, "window_ind": index}
-                self._sacc.add_data_point(kind, (names[a], names[b]), 0.0, **tags)
+                data.add_data_point(kind, (names[a], names[b]), 0.0, **tags)
+        self._shared = list(_extensions(data))[:-1]  # The last holds the metadata.
 
     @staticmethod
     def stored_width(points: int, block: int) -> int:
@@ -68,51 +69,60 @@ class SaccWriter:
 
     def write(
         self, path: Path, bandpowers: Array, blocks: Array | None, metadata: Mapping[str, Any]
-    ) -> None:
-        """Write one file. `blocks` are those on the diagonal of the covariance, if it has one."""
-        values = bandpowers[self._places].T.ravel()
-        with replacing(path) as temporary:
-            if blocks is not None:
-                self._save(temporary, values, blocks, metadata)
-                return
-            # sacc is slow to lay out a file, so only the values are replaced in later ones.
-            if self._template is None or self._template.metadata != metadata:
-                self._save(temporary, np.arange(len(values), dtype=float), None, metadata)
-                self._template = _Template(temporary, metadata)
-            temporary.write_bytes(self._template.filled(values))
+    ) -> str:
+        """Write one file, and return its SHA-256.
 
-    def _save(
-        self, path: Path, values: Array, blocks: Array | None, metadata: Mapping[str, Any]
-    ) -> None:
+        `blocks` are those on the diagonal of the covariance, if it has one.
+        """
+        import sacc
         from scipy.linalg import block_diag
 
-        self._sacc.covariance = None
-        self._sacc.mean = values
-        self._sacc.metadata = {"quantity": "D_ell", "unit": "uK_CMB^2", **metadata}
+        values = bandpowers[self._places].T.ravel()
+        for _, (rows,) in self._shared:
+            if "value" in rows.dtype.fields:
+                rows["value"] = values[rows["sacc_ordering"]]
+        own = sacc.Sacc()
+        own.metadata = {"quantity": "D_ell", "unit": "uK_CMB^2", **metadata}
         if blocks is not None:
             is_dense = len(values) <= MAX_DENSE or len(blocks) == 1
-            self._sacc.add_covariance(block_diag(*blocks) if is_dense else list(blocks))
-        self._sacc.save_fits(str(path), overwrite=True)
+            covariance = block_diag(*blocks) if is_dense else list(blocks)
+            own.covariance = sacc.BaseCovariance.make(covariance)
+        primary = {"SIMPLE": True, "BITPIX": 8, "NAXIS": 0, "EXTEND": True}
+        header = format_header(primary | {"SACCFVER": sacc.sacc.SACCFVER})
+        return write_hdus(path, [(header, ()), *self._shared, *_extensions(own)])
 
 
-class _Template:
-    """The bytes of a SACC file in which each data point holds its own index."""
+def _extensions(data: Any) -> Iterator[tuple[bytes, list[Any]]]:
+    """Yield the FITS header and the rows of each of sacc's tables.
 
-    def __init__(self, path: Path, metadata: Mapping[str, Any]) -> None:
-        self.metadata = metadata
-        self._content = bytearray(path.read_bytes())
-        self._columns = []
-        with open_fits(path) as hdus:
-            for hdu in hdus:
-                if hdu.header.get("SACCTYPE") == "data":
-                    start = hdu.fileinfo()["datLoc"]
-                    rows = np.frombuffer(self._content, hdu.data.dtype, len(hdu.data), start)
-                    self._columns.append((rows["value"], rows["value"].astype(int)))
-
-    def filled(self, values: Array) -> bytearray:
-        for column, indices in self._columns:
-            column[:] = values[indices]
-        return self._content
+    They are those of `Sacc.save_fits`, which is far slower, and gives other bytes in each run. It
+    names a window by its address in memory, and orders the tags of the data by their hashes.
+    """
+    numbers: dict[int, int] = {}
+    for table in data.to_tables():
+        meta = table.meta
+        if meta["SACCTYPE"] == "window":
+            meta["SACCNAME"] = numbers.setdefault(meta["SACCNAME"], len(numbers))
+        if meta["SACCTYPE"] == "data":
+            table["window"] = [numbers[address] for address in table["window"]]
+            table = table[*table.colnames[:3], *sorted(table.colnames[3:])]
+        else:
+            meta["EXTNAME"] = "{SACCTYPE}:{SACCCLSS}:{SACCNAME}".format(**meta)
+        table.convert_unicode_to_bytestring()
+        rows = np.empty(len(table), table.dtype.newbyteorder(">"))
+        cards = {"XTENSION": "BINTABLE", "BITPIX": 8, "NAXIS": 2, "NAXIS1": rows.itemsize}
+        cards |= {"NAXIS2": len(rows), "PCOUNT": 0, "GCOUNT": 1, "TFIELDS": len(table.columns)}
+        for n, (name, column) in enumerate(table.columns.items(), 1):
+            kind = column.dtype.kind
+            count = rows.dtype[name].itemsize // (8 if kind in "fi" else 1)
+            cards |= {f"TTYPE{n}": name, f"TFORM{n}": f"{count}{FORMATS[kind]}"}
+            if column.ndim > 1:
+                cards[f"TDIM{n}"] = f"({count})"
+            if kind == "b":
+                rows[name].view("S1")[:] = np.where(column, "T", "F")
+            else:
+                rows[name] = column
+        yield format_header(cards | meta), [rows]
 
 
 def _window_weights(estimator: Estimator, pairs: Sequence[Pair]) -> Array:
@@ -133,4 +143,4 @@ def _padded(band: Bandpass) -> tuple[Array, Array]:
         return band.frequency * np.array([0.99, 1, 1.01]), np.array([0.0, 1, 0])
     # BBPower gives each end a whole step. Zeros just beyond the ends halve that.
     ends = band.frequency[[0, -1]] * np.array([1 - 1e-9, 1 + 1e-9])
-    return np.r_[ends[0], band.frequency, ends[1]], np.pad(band.response, 1)
+    return np.r_[ends[0], band.frequency, ends[1]], np.r_[0.0, band.response, 0.0]
