@@ -1,15 +1,14 @@
 """Measure all the spectra between an experiment's delivered maps, for one sky at one seed."""
 
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 
-from skyloom.io.maps.cards import read_written
+from skyloom.io.maps.finished_maps import AlikeMaps
 from skyloom.scripts import Cost, Jobs, Spec, Stored, StoredArray, costs
 from skyloom.scripts.spectra.stored_estimator import Measurement, StoredEstimator
 from skyloom.spectra.pseudo import MaskedAnalysis, binned_spectra, mean_cross_spectra
-from skyloom.sphere.grid import Array, healpix, in_threads
+from skyloom.sphere.grid import Array, in_threads
 
 
 class Bandpowers(Spec):
@@ -51,39 +50,6 @@ class Bandpowers(Spec):
             return mean_cross_spectra(splits, bins)
         (whole,) = splits
         return binned_spectra(whole, bins)
-
-
-class AlikeMaps:
-    """A quick reader for skyloom's own HEALPix maps that have the same pixels as `example`."""
-
-    def __init__(self, example: Path) -> None:
-        with example.open("rb") as file:
-            read_written(file)
-            header = {key: card.value for key, card in read_written(file).items()}
-            self._table_bytes = example.stat().st_size - file.tell()
-        nside = int(header["NSIDE"])
-        self._size = 12 * nside**2
-        self._rows = int(header["NAXIS2"])
-        self._pixels: Array | slice = slice(None)
-        is_partial = header["OBJECT"] == "PARTIAL"
-        per_row = 1 if is_partial else self._size // self._rows
-        self._record = np.dtype([("pixel", ">i4")] * is_partial + [("iqu", ">f4", (3, per_row))])
-        if is_partial:  # The numbers ascend, and a mask is faster to fill than a list of them.
-            self._pixels = np.bincount(self._table(example)["pixel"], minlength=self._size) > 0
-        if header["ORDERING"] == "NESTED":
-            self._pixels = healpix(nside).nest2ring(np.arange(self._size)[self._pixels])
-
-    def read(self, path: Path, stokes: slice) -> Array:
-        """Read some of I, Q and U in RING order. Pixels that are not observed are 0 or UNSEEN."""
-        columns = self._table(path)["iqu"].swapaxes(0, 1)[stokes]
-        maps = np.zeros((len(columns), self._size), np.float32)
-        for row, column in zip(maps, columns, strict=True):
-            row[self._pixels] = column.reshape(-1)
-        return maps
-
-    def _table(self, path: Path) -> Array:
-        start = path.stat().st_size - self._table_bytes
-        return np.fromfile(path, self._record, self._rows, offset=start)
 
 
 def measuring_cost(measurement: Measurement, splits: int, channels: int) -> Cost:

@@ -29,26 +29,28 @@ class AlikeMaps:
     """
 
     def __init__(self, example: Path) -> None:
-        header = read_header(example)
-        with open_fits(example) as hdus:
-            table = hdus[1]
-            self._record = table.columns.dtype.newbyteorder(">")
-            self._rows = table.header["NAXIS2"]
-            self._table_bytes = table.fileinfo()["datSpan"]
-        self._size = 12 * header.nside**2
+        with example.open("rb") as file:
+            read_written(file)
+            header = {key: card.value for key, card in read_written(file).items()}
+            self._table_bytes = example.stat().st_size - file.tell()
+        nside = int(header["NSIDE"])
+        self._size = 12 * nside**2
+        self._rows = int(header["NAXIS2"])
         self._pixels: Array | slice = slice(None)
-        if header.form == "partial":
-            self._pixels = self._table(example)[self._record.names[0]].ravel().astype(int)
-        if header.nested:
-            self._pixels = healpix(header.nside).nest2ring(np.arange(self._size)[self._pixels])
+        is_partial = header["OBJECT"] == "PARTIAL"
+        per_row = 1 if is_partial else self._size // self._rows
+        self._record = np.dtype([("pixel", ">i4")] * is_partial + [("iqu", ">f4", (3, per_row))])
+        if is_partial:  # The numbers ascend, and a mask is faster to fill than a list of them.
+            self._pixels = np.bincount(self._table(example)["pixel"], minlength=self._size) > 0
+        if header["ORDERING"] == "NESTED":
+            self._pixels = healpix(nside).nest2ring(np.arange(self._size)[self._pixels])
 
     def read(self, path: Path, stokes: slice) -> Array:
         """Read some of I, Q and U in RING order. Pixels that are not observed are 0 or UNSEEN."""
-        table = self._table(path)
-        names = self._record.names[-3:][stokes]
-        maps = np.zeros((len(names), self._size), np.float32)
-        for row, name in zip(maps, names, strict=True):
-            row[self._pixels] = table[name].ravel()
+        columns = self._table(path)["iqu"].swapaxes(0, 1)[stokes]
+        maps = np.zeros((len(columns), self._size), np.float32)
+        for row, column in zip(maps, columns, strict=True):
+            row[self._pixels] = column.reshape(-1)
         return maps
 
     def _table(self, path: Path) -> Array:
