@@ -65,7 +65,11 @@ def show_ratios(maps: np.ndarray, truth: np.ndarray, masks: dict[str, np.ndarray
 def known() -> None:
     """Regrow known skies that were observed with Planck's noise and GNILC's beams."""
     masks = standard_masks(dust(), 256)
-    depolarised = [(seed, {"kappa": -0.5}) for seed in range(103, 107)]
+    depolarised = [
+        (seed, {"kappa": -0.5, "follows_galaxy": follows})
+        for follows in (True, False)
+        for seed in range(103, 107)
+    ]
     for seed, case in [(100, {}), (101, {}), (102, {"patchiness": 0.125}), *depolarised]:
         sky = KnownSky(dust(), seed, **case)
         recipe = dust_recipe(dataset=sky.write_dataset())

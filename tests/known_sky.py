@@ -46,6 +46,8 @@ class KnownSky:
     patchiness: float = 0.0
     """The rms of the logarithm of the polarised amplitude, which varies over about 25 degrees."""
     shrink: int = 1
+    follows_galaxy: bool = False
+    """Whether kappa acts on all the structure below 20 degrees, and not only on the random part."""
 
     @property
     def nside(self):
@@ -76,7 +78,10 @@ class KnownSky:
         tensor = [np.log(self.large[0]), *(self.large[1:] / self.large[0])]
         alm = hp.smoothalm(hp.map2alm(tensor, 40, iter=1), np.radians(10))
         i, *polarisation = hp.alm2map(alm, self.nside)
-        polarisation = (polarisation + small[1:]) * np.exp(self.kappa * small[0])
+        detail = small[0]
+        if self.follows_galaxy:
+            detail = i + detail - hp.smoothing(i + detail, np.radians(20), lmax=60, iter=1)
+        polarisation = (polarisation + small[1:]) * np.exp(self.kappa * detail)
         xi = np.hypot(*polarisation)
         return np.exp(i + small[0]) * np.array([np.cosh(xi), *(polarisation * np.sinh(xi) / xi)])
 

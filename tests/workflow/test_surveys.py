@@ -96,11 +96,12 @@ def test_the_data_are_kept_where_they_are_good_and_the_rest_is_filled_in():
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("folder")
-def test_a_known_sky_is_regrown_from_plancks_noise_and_gnilcs_beams(real_data):
+@pytest.mark.parametrize("kappa", [0, -0.5])
+def test_a_known_sky_is_regrown_from_plancks_noise_and_gnilcs_beams(real_data, kappa):
     dust = real_dust(real_data / "pysm-data")
-    sky = KnownSky(dust, seed=21)
+    sky = KnownSky(dust, seed=21, kappa=kappa, follows_galaxy=True)
     recipe = dust_recipe(dataset=sky.write_dataset())
-    assert recipe.calibration.depolarisation == pytest.approx(0, abs=0.1)
+    assert recipe.calibration.depolarisation == pytest.approx(kappa, abs=0.1)
     maps = realised(recipe, 256)
     for mask in standard_masks(dust, 256).values():
         found, truth = (band_powers(each, each, mask, 110, 400) for each in (maps, sky.truth))
