@@ -17,6 +17,7 @@ dependencies:
   - platformdirs>=4
   - psutil>=6
   - pydantic>=2.11
+  - pydantic-core>=2.33
   - pygments>=2.15
   - python-fastjsonschema>=2.21
   - python-isal>=1.7

@@ -133,6 +133,23 @@ def test_a_receipt_with_a_field_of_the_wrong_type_counts_as_none():
         assert reasons()[MAP] == "no record of how it was made", change
 
 
+@pytest.mark.parametrize("note", [10**5 * "x", "caf\udce9.fits"], ids=["long", "not Unicode"])
+def test_an_unusual_receipt_is_read_and_checked_like_any_other(note):
+    path = RECEIPTS / f"{MAP}.json"
+    sound = json.loads(path.read_text()) | {"notes": [note], "inputs": {note: "0"}}
+    path.write_text(json.dumps(sound))
+    assert MAP not in reasons()
+    for damaged in (json.dumps(sound)[:-1], json.dumps(sound | {"threads": "1"})):
+        path.write_text(damaged)
+        assert reasons()[MAP] == "no record of how it was made"
+
+
+def test_a_folder_in_the_place_of_a_map_is_not_taken_for_it():
+    (RESULTS / MAP).unlink()
+    (RESULTS / MAP).mkdir()
+    assert reasons()[MAP] == "not built yet"
+
+
 @pytest.mark.parametrize("text", WRONG_RECORDS, ids=lambda text: text[:12])
 def test_any_record_of_the_wrong_type_is_made_again(text):
     before = file_digest(RESULTS / MAP)

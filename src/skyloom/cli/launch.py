@@ -1,5 +1,6 @@
 """`skyloom run`, which calls Snakemake in this process."""
 
+import atexit
 import gc
 import os
 import re
@@ -52,6 +53,7 @@ def default_suite() -> str:
 def collect_garbage_rarely() -> None:
     """Make garbage collection rare: it is slow on a large plan, and finds nothing to free."""
     gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)  # Otherwise the exit would search the whole plan.
 
 
 def _take_suite(words: list[str]) -> str:

@@ -18,7 +18,6 @@ MAX_NAMED = 5
 def stray_lines(plan: "Plan") -> list[str]:
     """Name the results that the suite no longer has, and other files among its maps."""
     places = plan.project.places
-    steps = plan.graph.steps
     unplanned = set(plan.unplanned_results())
     # The name of a check holds its map's key, so an old one cannot be taken for a current one.
     left_over = [
@@ -26,9 +25,7 @@ def stray_lines(plan: "Plan") -> list[str]:
         for name in sorted(unplanned)
         if not name.startswith("checks/") and (places.results / name).exists()
     ]
-    foreign = [
-        name for name in _maps(places.results) if name not in steps and name not in unplanned
-    ]
+    foreign = sorted(_maps(places.results).difference(plan.graph.steps, unplanned))
     return [
         *_line(left_over, "No longer in the suite (`skyloom prune` can remove them)"),
         *_line(foreign, "Files in maps/ that skyloom did not make"),
@@ -38,11 +35,11 @@ def stray_lines(plan: "Plan") -> list[str]:
 def unlisted_maps(folder: Path) -> list[str]:
     """Name the files under maps/ that the manifest does not list."""
     known = {row["path"] for row in manifest_rows(folder / MANIFEST)}
-    return _line([name for name in _maps(folder) if name not in known], "Not in the manifest")
+    return _line(sorted(_maps(folder) - known), "Not in the manifest")
 
 
-def _maps(results: Path) -> list[str]:
-    return sorted(f"maps/{name}" for name in files_under(results / "maps"))
+def _maps(results: Path) -> set[str]:
+    return {f"maps/{name}" for name in files_under(results / "maps")}
 
 
 def _line(names: Sequence[str], heading: str) -> list[str]:

@@ -1,6 +1,5 @@
 """A run under Snakemake: what happens at each stage of Snakemake's work."""
 
-import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -54,7 +53,6 @@ class SuiteRun:
             finally:
                 if self.run.batches or has_succeeded:
                     _say(*self.run.closing_lines())
-                gc.freeze()  # Otherwise the exit would search the whole plan for garbage.
 
     def _before_dag(self, trial_graph: Callable[[], list[Any]]) -> None:
         # Beside another module, this is called again for that module's trial graph.

@@ -4,7 +4,6 @@ A step's key is a digest of its spec and of the code that it runs. An intermedia
 folder named by its key. A result has a fixed path, so its receipt holds the key.
 """
 
-import os
 import re
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
@@ -16,7 +15,7 @@ from skyloom.engine.places import Places
 from skyloom.engine.receipts import Receipt, digest_of_checksums
 from skyloom.engine.specs import Spec, Stored
 from skyloom.engine.steps import Step
-from skyloom.io.digests import FileFacts
+from skyloom.io.digests import FileFacts, signature
 from skyloom.io.remarks import Remarks
 
 MAX_LABEL = 60
@@ -60,26 +59,36 @@ class Graph:
         name: str,
         cost: Cost | None = None,
         facets: Mapping[str, str] | None = None,
+        *,
+        examine: bool = True,
     ) -> Step:
         """Add a result, at the path `name` under the folder of results.
 
         `facets` are named parts of its key. `skyloom plan` names the first that has changed, so
         list causes before their effects. If they are given, they must include the job's code.
+
+        Without `examine`, the caller must pass the step to the method of that name before it is
+        used. Many results are examined much faster together than between other work.
         """
         digest, inputs = self.keys.summarise(spec)
         facets = {**(facets or {"code": self.code(type(spec))}), "settings": digest}
         key = text_digest(",".join(facets.values()))
         step = Step(spec, name, key, cost or spec.cost(), self.places, inputs, facets)
         self.steps[name] = step
-        reason = self._why_outdated(step)
-        if reason:
-            self.reasons[step] = reason
+        if examine:
+            self.examine([step])
         return step
+
+    def examine(self, results: Iterable[Step]) -> None:
+        """Compare results with their files and receipts, and record which are out of date."""
+        for step in results:
+            if reason := self._why_outdated(step):
+                self.reasons[step] = reason
 
     def needs(self, step: Step) -> list[Step]:
         """List the steps whose files this one reads."""
-        names = (file.step for file in step.inputs if isinstance(file, Stored))
-        return [self.steps[name] for name in dict.fromkeys(names)]
+        needs = {self.steps[file.step]: None for file in step.inputs if isinstance(file, Stored)}
+        return list(needs)
 
     def waits_for(self, step: Step) -> list[Step]:
         """List the steps whose files this one reads, and the checks that must pass before it."""
@@ -87,23 +96,31 @@ class Graph:
 
     def _why_outdated(self, step: Step) -> str | None:
         """Say why a result must be made, or return None if its file is up to date."""
-        if not os.path.isfile(step.location):  # noqa: PTH113
+        try:
+            current = signature(step.location)
+        except OSError:
             return "not built yet"
         receipt = Receipt.read(step.receipt_location)
+        is_untouched = receipt is not None and receipt.signature == current
+        if not (is_untouched or step.path.is_file()):
+            return "not built yet"
         if receipt is None:
             return "no record of how it was made"
         results = [need for need in self.needs(step) if need.is_result]
-        if any(need in self.reasons for need in results):
+        if not self.reasons.keys().isdisjoint(results):
             return "depends on a file that will be rebuilt"
-        changed = [name for name, each in step.facets.items() if receipt.facets.get(name) != each]
-        if changed:
+        if not step.facets.items() <= receipt.facets.items():
+            changed = [
+                name for name in step.facets if receipt.facets.get(name) != step.facets[name]
+            ]
             # A change of code alters the other facets too, as they cover their objects' classes.
             return f"changed {'code' if 'code' in changed else changed[0]}"
-        if receipt.drawn_on != digest_of_checksums(self._checksums[need.name] for need in results):
+        checksums = [self._checksums[need.name] for need in results]
+        if receipt.drawn_on != digest_of_checksums(checksums):
             return "depends on a file that was rebuilt"
-        if not receipt.vouches_for_result(step.location, self.facts):
+        if not (is_untouched or receipt.vouches_for_result(step.location, self.facts)):
             return "modified since it was built"
-        if not self._has_outputs(step, receipt):
+        if step.spec.makes and not self._has_outputs(step, receipt):
             return "an auxiliary file is missing or modified"
         self._checksums[step.name] = receipt.sha256
         return None

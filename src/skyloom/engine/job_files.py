@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import fastjsonschema
+from pydantic_core import SchemaValidator, core_schema
 
 from skyloom.engine.batches import Batch
 from skyloom.engine.receipts import TEXT, TEXTS
@@ -20,7 +20,7 @@ from skyloom.io.digests import read_cache, short_digest, write_cache
 
 LONE_STEPS = "lone-steps.json"
 PROCESS_VARIABLE = "SKYLOOM_RUN_PROCESS"  # tells the jobs of a local run which process it is
-_validate_progress = fastjsonschema.compile({"type": "array", "items": [TEXT, TEXTS]})
+_progress = SchemaValidator(core_schema.tuple_schema([TEXT, TEXTS]))
 
 
 def job_file_path(run_folder: Path, name: str) -> Path:
@@ -76,7 +76,7 @@ def read_finished(job_file: Path) -> dict[str, list[str]]:
     finished: dict[str, list[str]] = {}
     for line in text.splitlines():
         with suppress(ValueError):  # a kill may have cut a line short
-            step, findings = _validate_progress(json.loads(line))
+            step, findings = _progress.validate_python(json.loads(line))
             finished[step] = findings
     return finished
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skyloom.engine.fingerprint import Fingerprints
-from skyloom.engine.specs import UNKEYED, File, InputFile, Stored
+from skyloom.engine.specs import UNKEYED, File
 from skyloom.sphere.grid import Array
 
 Files = dict[File, None]
@@ -46,7 +46,7 @@ class Keys:
         files: Files = {}
         if isinstance(value, np.ndarray):
             return Summary(array_digest(value), files)
-        if not is_dataclass(value) or isinstance(value, Stored | InputFile):
+        if not is_dataclass(value) or isinstance(value, File):
             return Summary(text_digest(self._text(value, files)), files)
         kind: Any = type(value)
         words = [kind.__name__, self._code_of_class(kind)]
@@ -56,22 +56,28 @@ class Keys:
                 words.append(text)
         return Summary(text_digest(",".join(words)), files)
 
+    def remember(self, *values: Any) -> None:
+        """Work out once the text of tuples that many specs share. A dataclass needs no call."""
+        for value in values:
+            files: Files = {}
+            self._known[id(value)] = value, Summary(self._text(value, files), files)
+
     def _text(self, value: Any, files: Files) -> str:
         """The text that represents a value in a digest. Its files are added to `files`."""
-        if id(value) in self._known:
-            _, summary = self._known[id(value)]
-            files.update(summary.files)
-            return summary.digest
+        if known := self._known.get(id(value)):
+            _, (text, own_files) = known
+            files |= own_files
+            return text
         if isinstance(value, str):
             return repr(value) + self._code_of_name(value)
         if value is None or isinstance(value, int):
             return repr(value)
         if isinstance(value, float):
             return f"{value + 0.0:.9e}"
-        if isinstance(value, Stored | InputFile):
+        if isinstance(value, File):
             files[value] = None
             return repr(value.identity) + self._code_of_class(type(value))
-        if isinstance(value, tuple | list):
+        if isinstance(value, (tuple, list)):
             code = self._code_of_class(type(value)) if hasattr(value, "_fields") else ""
             return f"{code}({','.join([self._text(each, files) for each in value])})"
         if isinstance(value, dict):

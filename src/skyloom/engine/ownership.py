@@ -64,8 +64,8 @@ def delivered_names(places: Places) -> Iterator[str]:
 def files_under(folder: Path) -> Iterator[str]:
     """Yield the relative path of every file under a folder, except hidden files."""
     for parent, _, names in os.walk(folder):
-        prefix = os.path.relpath(parent, folder) + "/" if parent != str(folder) else ""
-        yield from (prefix + name for name in names if not name.startswith("."))
+        prefix = f"{parent}/".removeprefix(str(folder)).lstrip("/")
+        yield from [prefix + name for name in names if name[0] != "."]
 
 
 def _was_delivered(places: Places, name: str) -> bool:

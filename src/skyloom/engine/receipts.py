@@ -4,37 +4,39 @@ A result's is `.receipts/PATH.json`, and an intermediate's is `about.json` in it
 that fails its schema counts as missing, so its step is done again.
 """
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
 
-import fastjsonschema
+from pydantic_core import SchemaValidator
+from pydantic_core import core_schema as schema
 
 from skyloom.io.atomic import read_json, write_json
 from skyloom.io.digests import FileFacts, Signature, file_crc, short_digest, signature
 
-TEXT = {"type": "string"}
-TEXTS = {"type": "array", "items": TEXT}
-NAMED_TEXTS = {"type": "object", "additionalProperties": TEXT}
-OUTPUT = {"type": "array", "minItems": 2, "maxItems": 2}
-FILE_NAME = {"type": "string", "pattern": "^[^./][^/]*$"}
-_validate = fastjsonschema.compile(
-    {
-        "type": "object",
-        "required": ["rule", "key"],
-        "properties": {
-            **dict.fromkeys(["rule", "key", "sha256", "drawn_on"], TEXT),
-            **dict.fromkeys(["notes", "findings", "history", "faults"], TEXTS),
-            **dict.fromkeys(["inputs", "facets", "versions"], NAMED_TEXTS),
-            **{name: {"type": "number"} for name in ("seconds", "cpu_seconds", "memory_mb")},
-            **{name: {"type": "object"} for name in ("limits", "statistics", "maps_with_note")},
-            "threads": {"type": "integer"},
-            "signature": {"type": "array"},
-            "outputs": {"type": "object", "additionalProperties": OUTPUT},
-            "files": {"type": "array", "items": FILE_NAME},
-        },
-    }
+TEXT = schema.str_schema()
+TEXTS = schema.list_schema(TEXT)
+FILE_NAME = schema.str_schema(pattern="^[^./][^/]*$")
+OUTPUT = schema.list_schema(min_length=2, max_length=2)
+TYPES = {
+    **dict.fromkeys(["rule", "key", "sha256", "drawn_on"], TEXT),
+    **dict.fromkeys(["notes", "findings", "history", "faults"], TEXTS),
+    **dict.fromkeys(["inputs", "facets", "versions"], schema.dict_schema(values_schema=TEXT)),
+    **dict.fromkeys(["seconds", "cpu_seconds", "memory_mb"], schema.float_schema()),
+    **dict.fromkeys(["limits", "statistics", "maps_with_note"], schema.dict_schema()),
+    "threads": schema.int_schema(),
+    "signature": schema.list_schema(),
+    "outputs": schema.dict_schema(values_schema=OUTPUT),
+    "files": schema.list_schema(FILE_NAME),
+}
+# A plan reads the receipt of every result, and this parses and checks one in a single pass.
+_validator = SchemaValidator(
+    schema.typed_dict_schema(
+        {n: schema.typed_dict_field(t, required=n in ("rule", "key")) for n, t in TYPES.items()},
+        config={"strict": True, "extra_fields_behavior": "allow"},
+    )
 )
 
 
@@ -72,11 +74,15 @@ class Receipt:
     @classmethod
     def read(cls, path: Path | str) -> Self | None:
         """Load a receipt, or return None if it is missing or damaged."""
-        content = read_json(path, _validate)
+        try:
+            content = _validator.validate_json(_first_bytes(path))
+        except (OSError, ValueError):
+            # It may only be longer, or hold a file name that is not Unicode.
+            content = read_json(path, _validator.validate_python)
         if content is None:
             return None
-        known = {name: content.pop(name) for name in _FIELDS & content.keys()}
-        return cls(**known, figures=content)
+        figures = {name: content.pop(name) for name in list(content) if name not in _FIELDS}
+        return cls(**content, figures=figures)
 
     def write(self, path: Path) -> None:
         """Store the receipt as JSON, leaving out its empty fields."""
@@ -105,6 +111,15 @@ def digest_of_checksums(checksums: Iterable[str]) -> str:
     """Combine the checksums of the results that a step reads, for `Receipt.drawn_on`."""
     ordered = sorted(checksums)
     return short_digest(ordered) if ordered else ""
+
+
+def _first_bytes(path: Path | str) -> bytes:
+    """Read enough of a file for nearly any receipt, with the fewest system calls."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(descriptor, 2**16)
+    finally:
+        os.close(descriptor)
 
 
 _FIELDS = {each.name for each in fields(Receipt)} - {"figures"}

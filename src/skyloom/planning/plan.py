@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
 from itertools import chain, product
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from skyloom.engine.costs import Cost
 from skyloom.engine.graph import Graph
@@ -28,7 +28,6 @@ from skyloom.planning.observe.series import Series, series_of
 from skyloom.planning.recipes import check_small_scales
 from skyloom.planning.skies.checks import plan_checks
 from skyloom.planning.skies.fields import REALISATION_CARDS
-from skyloom.scripts.observe.channel_map import ChannelMap
 from skyloom.scripts.observe.channel_setup import Split
 from skyloom.scripts.observe.stored_basis import StoredBasis
 from skyloom.scripts.observe.sum_maps import SumMaps
@@ -127,9 +126,10 @@ def _plan_channel_maps(plan: Plan, afresh: bool) -> None:
         facets = {**facets, "models or inputs": foregrounds.digest}
         for spec in specs:
             path = _free_path(plan.graph, series, seed, spec.split)
-            step = plan.graph.add_result(spec, path, cost, facets)
+            step = plan.graph.add_result(spec, path, cost, facets, examine=False)
             plan.maps.append(PlannedMap(series, seed, spec.split, step))
             steps_of.setdefault(foregrounds, []).append(step)
+    plan.graph.examine(each.step for each in plan.maps)
     order = {name: number for number, name in enumerate(project.skies)}
     plan.maps.sort(key=lambda each: order[each.series.sky])
     _plan_bases(context, steps_of, afresh)
@@ -175,7 +175,8 @@ def _plan_bases(context: Context, steps_of: dict[Foregrounds, list[Step]], afres
     for foregrounds, steps in steps_of.items():
         stored, files, after = link(*((i.part, bases.steps[i.key]) for i in foregrounds.planned))
         for step in steps:
-            step.spec = replace(cast(ChannelMap, step.spec), bases=stored)
+            # The spec is frozen for the sake of its key, which does not hold this field.
+            object.__setattr__(step.spec, "bases", stored)
             step.inputs = step.inputs | files if step.inputs else files
             step.after = after
 
@@ -190,6 +191,7 @@ def _plan_sum(plan: Plan, total: Sum) -> None:
         for model in project.skies[sky]
     )
     is_mock = project.is_mock(*skies)
+    first = len(plan.maps)
     for series in series_of(project, plan.channels, total.name):
         plan.sums[series] = [replace(series, sky=sky) for sky in skies]
         terms = [plan.series[each] for each in plan.sums[series]]
@@ -206,8 +208,9 @@ def _plan_sum(plan: Plan, total: Sum) -> None:
             path = _free_path(plan.graph, series, seed, split)
             spec = SumMaps(tuple(step.result for step in steps), signs, cards, car)
             cost = spec.cost(pixelisations[0].grid.nside, steps[0].cost.disk_mb)
-            step = plan.graph.add_result(spec, path, cost)
+            step = plan.graph.add_result(spec, path, cost, examine=False)
             plan.maps.append(PlannedMap(series, seed, split, step))
+    plan.graph.examine(each.step for each in plan.maps[first:])
 
 
 def _check_size(project: Project, channels: list[PlannedChannel]) -> None:

@@ -45,7 +45,9 @@ def basis_form(
     else:
         lmax = min(band_limit(nside), window.window.lmax)
     cut = grid.lmax if lmax and grid.lmax and grid.lmax < lmax else None
-    return BasisForm(nside, grid.frame, lmax, is_continued, experiment.frame, cut, grid.smoothing)
+    form = BasisForm(nside, grid.frame, lmax, is_continued, experiment.frame, cut, grid.smoothing)
+    context.graph.keys.remember(form)
+    return form
 
 
 class SkyPart:

@@ -65,6 +65,9 @@ class PlannedSeries:
             """The models that have maps or catalogues, at the first seed."""
             self.foregrounds = self._foregrounds(self.models, shift)
             self.setup = self._setup()
+        context.graph.keys.remember(
+            self.foregrounds.integrals, self.foregrounds.sources, *self.splits
+        )
         self.redrawn = [name for name in self.models if project.models[name].stochastic]
 
     def specs(self, seed: int | None) -> tuple[list[ChannelMap], Foregrounds]:

@@ -63,6 +63,7 @@ def model_in_band(
     return model
 
 
+@planned_once
 def redrawn_model(
     context: Context, name: str, seed: int | None, resolution: Resolution
 ) -> ModelInBand:
