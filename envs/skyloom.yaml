@@ -19,7 +19,6 @@ dependencies:
   - pydantic>=2.11
   - pydantic-core>=2.33
   - pygments>=2.15
-  - python-fastjsonschema>=2.21
   - python-isal>=1.7
   - pyyaml>=6
   - requests>=2.32.2

@@ -78,7 +78,7 @@ class Receipt:
             content = _validator.validate_json(_first_bytes(path))
         except (OSError, ValueError):
             # It may only be longer, or hold a file name that is not Unicode.
-            content = read_json(path, _validator.validate_python)
+            content = read_json(path, _validator)
         if content is None:
             return None
         figures = {name: content.pop(name) for name in list(content) if name not in _FIELDS}

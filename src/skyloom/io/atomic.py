@@ -2,10 +2,12 @@
 
 import json
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from pydantic_core import SchemaValidator
 
 PARTIAL = ".partial"
 TOKEN = "[0-9a-f]" * 16  # a glob pattern for a random name or a key
@@ -44,13 +46,10 @@ def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, default=lambda array: array.tolist()))
 
 
-def read_json(path: Path | str, validate: Callable[[Any], Any]) -> Any:
-    """Read one of skyloom's own records. Return None if it is missing or damaged.
-
-    `validate` is the record's schema, compiled by fastjsonschema, whose errors are ValueErrors.
-    """
+def read_json(path: Path | str, schema: SchemaValidator) -> Any:
+    """Read one of skyloom's own records. Return None if it is missing or fails its schema."""
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-            return validate(json.loads(file.read()))
+            return schema.validate_python(json.loads(file.read()))
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, RecursionError):
         return None

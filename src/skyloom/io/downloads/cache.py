@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import fastjsonschema
+from pydantic_core import SchemaValidator, core_schema
 
 from skyloom.errors import InputError
 from skyloom.io.atomic import PARTIAL, read_json, write_json
@@ -23,7 +23,7 @@ MAX_FAILURES_SHOWN = 5
 # Servers send web pages and JSON in place of a file, with a status that says all is well.
 ERROR_REPLY = re.compile(rb'(\xef\xbb\xbf)?\s*(<|\{|\[\s*[{"]|$)')
 ERROR_REPLY_FAULT = "it is empty, a web page or a JSON message"
-_validate_addresses = fastjsonschema.compile({"type": "array", "items": {"type": "string"}})
+_ADDRESSES = SchemaValidator(core_schema.list_schema(core_schema.str_schema()))
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ def cache_path(cache: Path, name: Path, urls: Sequence[str], trust_unknown: bool
     plain = cache / name
     if not plain.is_file():
         return plain
-    addresses = read_json(_addresses_path(plain), _validate_addresses)
+    addresses = read_json(_addresses_path(plain), _ADDRESSES)
     is_same = trust_unknown if addresses is None else not set(addresses).isdisjoint(urls)
     return plain if is_same else apart
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import fastjsonschema
+from pydantic_core import SchemaValidator, core_schema
 
 from skyloom.emission.bandpass import Bandpass
 from skyloom.engine.costs import Cost
@@ -25,7 +25,7 @@ from skyloom.sphere.analysis import band_limit
 from skyloom.sphere.resample import CONTINUED_LIMIT
 
 # Planning reads only the keys. The values are checked by the CRC in the basis's receipt.
-_validate_mixing = fastjsonschema.compile({"type": "object"})
+_MIXING = SchemaValidator(core_schema.dict_schema())
 
 
 @planned_once
@@ -107,7 +107,7 @@ class Bases:
         """The folders that claim to hold each."""
         folder = graph.places.work / Basis.rule
         for path in sorted(folder.glob("*/mixing.json")) if reuse else ():
-            for key in read_json(path, _validate_mixing) or ():
+            for key in read_json(path, _MIXING) or ():
                 self._on_disk.setdefault(key, []).append(path.parent.name)
 
     def provide(self, integrals: Iterable[PlannedIntegral], is_outdated: bool) -> None:
