@@ -10,7 +10,7 @@ from skyloom.scripts import Cost, Job, Spec, StoredArray
 from skyloom.scripts.spectra.stored_estimator import StoredEstimator
 from skyloom.sky.cmb_model import Cmb
 from skyloom.sky.parametrised import gaussian_covariance
-from skyloom.spectra.covariance import auto_products, departures, knox_variance
+from skyloom.spectra.covariance import auto_products, departures, knox_variance, positive_power
 from skyloom.sphere.grid import Array
 
 
@@ -85,7 +85,8 @@ class MeanBandpowers(Spec):
 
         # With few seeds their scatter is uncertain, so Knox's formula sets a lower limit.
         modes, inflation, transfer_error = self.errors.load()
-        variance = knox_variance(signal + noise, modes) - knox_variance(fixed, modes)
+        total = positive_power(signal + noise)
+        variance = knox_variance(total, modes) - knox_variance(fixed, modes)
         if self.splits > 1:
             variance += knox_variance(noise, modes) / (self.splits - 1)
         variance = np.fmax(inflation * variance.clip(0), scatter**2) / len(self.seeds)
@@ -94,7 +95,7 @@ class MeanBandpowers(Spec):
 
         job.save("summary", np.array(Summary(mean, scatter, expected, error, noise)))
         all_modes = modes * len(self.seeds)
-        job.save("departures", departures(mean - expected, error, signal + noise, all_modes))
+        job.save("departures", departures(mean - expected, error, total, all_modes))
 
     def _mean_and_scatter(self) -> tuple[Array, Array]:
         """The seeds are read one at a time, since a campaign may have very many."""

@@ -12,7 +12,7 @@ from skyloom.scripts import Cost, Jobs, Spec, StoredArray
 from skyloom.scripts.provenance import is_mock
 from skyloom.scripts.spectra.mean_bandpowers import Summary
 from skyloom.scripts.spectra.stored_estimator import StoredEstimator
-from skyloom.spectra.covariance import Pair, distinct_pairs, knox
+from skyloom.spectra.covariance import Pair, distinct_pairs, knox, positive_power
 from skyloom.sphere.grid import Array
 
 # The inverse of a sample covariance is too large by about the number of bandpowers over the seeds.
@@ -57,10 +57,10 @@ class Covariance:
             places = tuple(np.transpose(pairs))
             samples = [each.load()[places].T.ravel() for each in self.seeds]
             return "seeds", np.atleast_2d(np.cov(samples, rowvar=False))[None]
-        blocks = knox(summary.signal + summary.noise, pairs, modes)
+        blocks = knox(positive_power(summary.signal + summary.noise), pairs, modes)
         if self.splits > 1:
             # Leaving out the auto-spectra of the splits adds to the variance of the noise.
-            blocks += knox(summary.noise, pairs, modes) / (self.splits - 1)
+            blocks += knox(positive_power(summary.noise), pairs, modes) / (self.splits - 1)
         return "Knox", blocks
 
 

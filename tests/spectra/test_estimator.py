@@ -15,7 +15,7 @@ from skyloom.instrument.filters import Filter
 from skyloom.scripts.cmb.cmb_spectra import shipped_covariance
 from skyloom.spectra.bins import Bins
 from skyloom.spectra.coupling import binned_coupling
-from skyloom.spectra.covariance import distinct_pairs, knox
+from skyloom.spectra.covariance import distinct_pairs, knox, positive_power
 from skyloom.spectra.master import Estimator
 from skyloom.spectra.noise_bias import NoiseCoupling
 from skyloom.spectra.pseudo import MaskedAnalysis, binned_spectra, mean_cross_spectra, pure_factors
@@ -250,3 +250,14 @@ def test_knoxs_formula_is_the_covariance_of_a_gaussian_field():
     expected = np.cov([spectra[:, *pair] for pair in pairs])
     sigma = np.sqrt(np.diag(expected))
     assert np.abs((found - expected) / np.outer(sigma, sigma)).max() < 0.05
+
+
+def test_negative_bandpowers_give_no_negative_variance():
+    valid = [[800, 0.8, 0], [0.8, 1e-2, 0], [0, 0, 3e-4]]
+    ringing = [[800, 0.8, 0], [0.8, 2e-4, 0], [0, 0, -9e-4]]
+    power = np.stack([valid, ringing], axis=-1).reshape(1, 3, 1, 3, 2)
+    found = positive_power(power)
+    assert np.array_equal(found[..., 0], power[..., 0])
+    assert np.diag(found[0, :, 0, :, 1]) == pytest.approx([800, 1.4e-3, 9e-4], rel=1e-4)
+    blocks = knox(found, distinct_pairs([0], [0, 1, 2]), np.array([20, 20]))
+    np.linalg.cholesky(blocks)

@@ -34,6 +34,19 @@ def distinct_pairs(channels: Sequence[int], fields: Sequence[int]) -> list[Pair]
     ]
 
 
+def positive_power(power: Array) -> Array:
+    """Reverse the sign of any negative eigenvalue of the bandpowers in each bin.
+
+    Bandpower windows have negative lobes. Beside a steep spectrum they can make an auto-spectrum
+    negative, or a correlation larger than 1, and Knox's formula would then give negative variances.
+    """
+    channels, fields, *_ = power.shape
+    matrices = np.moveaxis(power.reshape(channels * fields, channels * fields, -1), -1, 0)
+    values, vectors = np.linalg.eigh(matrices)
+    negative = np.einsum("bik,bk,bjk->ijb", vectors, values.clip(None, 0), vectors)
+    return power - 2 * negative.reshape(power.shape)
+
+
 def knox(power: Array, pairs: Sequence[Pair], modes: Array) -> Array:
     """Compute the Gaussian covariance of Knox (1995), which is diagonal in the bins.
 
