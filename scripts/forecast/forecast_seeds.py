@@ -34,7 +34,7 @@ class ForecastSeeds(Spec):
     def run(self, job: Job) -> None:
         summary = Summary(*self.summary.load())
         signal, noise = _bb(summary.signal), _bb(summary.noise)
-        modes, _, _ = self.errors.load()
+        modes, *_ = self.errors.load()
         whitening = Whitening(signal, noise, np.outer(modes, np.ones(noise.shape[1])), self.splits)
         windows = self._windows()
         rows = []

@@ -10,7 +10,13 @@ from skyloom.scripts import Cost, Job, Spec, StoredArray
 from skyloom.scripts.spectra.stored_estimator import StoredEstimator
 from skyloom.sky.cmb_model import Cmb
 from skyloom.sky.parametrised import gaussian_covariance
-from skyloom.spectra.covariance import auto_products, departures, knox_variance, positive_power
+from skyloom.spectra.covariance import (
+    auto_products,
+    departures,
+    knox_variance,
+    positive_power,
+    with_leakage,
+)
 from skyloom.sphere.grid import Array
 
 
@@ -84,11 +90,11 @@ class MeanBandpowers(Spec):
         signal = expected if self.known else mean
 
         # With few seeds their scatter is uncertain, so Knox's formula sets a lower limit.
-        modes, inflation, transfer_error = self.errors.load()
-        total = positive_power(signal + noise)
-        variance = knox_variance(total, modes) - knox_variance(fixed, modes)
+        modes, inflation, transfer_error, leakage = self.errors.load()
+        total = positive_power(with_leakage(signal, leakage) + noise)
+        variance = knox_variance(total, modes) - knox_variance(with_leakage(fixed, leakage), modes)
         if self.splits > 1:
-            variance += knox_variance(noise, modes) / (self.splits - 1)
+            variance += knox_variance(positive_power(noise), modes) / (self.splits - 1)
         variance = np.fmax(inflation * variance.clip(0), scatter**2) / len(self.seeds)
         simulated = signal - fixed + noise * (self.splits == 1)
         error = np.sqrt(variance + transfer_error**2 * np.abs(auto_products(simulated)))

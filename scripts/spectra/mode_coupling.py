@@ -12,7 +12,7 @@ from skyloom.spectra.weights import sky_fraction
 class ModeCoupling(Spec):
     makes = ("coupling.npy", "errors.npy")
     """The errors are, for each bin: its modes, the factor by which decoupling raises its variance,
-    and the relative error of its transfer function."""
+    the relative error of its transfer function, and the fraction of EE that leaks into BB."""
     measurement: Measurement
 
     def cost(self) -> Cost:
@@ -24,6 +24,10 @@ class ModeCoupling(Spec):
         power = measurement.power.load()
         settings = guarded, measurement.fields, measurement.is_pure, measurement.lmax
         coupling = binned_coupling(power, *settings, threads=job.threads)
+        leakage = np.zeros(len(guarded))
+        if "B" in measurement.fields:
+            response = coupling[-1, -1].sum(axis=-1)
+            leakage = response[:, -2, -2] / response[:, -1, -1]
         transfer = measurement.transfer(job.threads)
         coupling *= transfer.kept
         job.save("coupling", np.einsum("xybuv,uvbstl->xybstl", transfer.matrix, coupling))
@@ -31,7 +35,7 @@ class ModeCoupling(Spec):
         fsky = sky_fraction(measurement.weights.load()[0].astype(float))
         modes = fsky * guarded.modes * guarded.mean(transfer.kept)
         inflation = np.diag(np.linalg.inv(overlap(power, guarded)))
-        errors = np.array([modes, inflation, transfer.error])
+        errors = np.array([modes, inflation, transfer.error, leakage])
         job.save("errors", errors[:, measurement.bins.within(guarded)])
 
 

@@ -12,7 +12,7 @@ from skyloom.scripts import Cost, Jobs, Spec, StoredArray
 from skyloom.scripts.provenance import is_mock
 from skyloom.scripts.spectra.mean_bandpowers import Summary
 from skyloom.scripts.spectra.stored_estimator import StoredEstimator
-from skyloom.spectra.covariance import Pair, distinct_pairs, knox, positive_power
+from skyloom.spectra.covariance import Pair, distinct_pairs, knox, positive_power, with_leakage
 from skyloom.sphere.grid import Array
 
 # The inverse of a sample covariance is too large by about the number of bandpowers over the seeds.
@@ -52,12 +52,13 @@ class Covariance:
 
     def estimate(self, summary: Summary, pairs: list[Pair]) -> tuple[str, Array]:
         """Name the method, and return the whole matrix or, for Knox's, one block for each bin."""
-        modes, _, _ = self.errors.load()
+        modes, _, _, leakage = self.errors.load()
         if len(self.seeds) >= SEEDS_PER_BANDPOWER * len(pairs) * len(modes):
             places = tuple(np.transpose(pairs))
             samples = [each.load()[places].T.ravel() for each in self.seeds]
             return "seeds", np.atleast_2d(np.cov(samples, rowvar=False))[None]
-        blocks = knox(positive_power(summary.signal + summary.noise), pairs, modes)
+        total = positive_power(with_leakage(summary.signal, leakage) + summary.noise)
+        blocks = knox(total, pairs, modes)
         if self.splits > 1:
             # Leaving out the auto-spectra of the splits adds to the variance of the noise.
             blocks += knox(positive_power(summary.noise), pairs, modes) / (self.splits - 1)

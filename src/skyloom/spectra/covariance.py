@@ -34,6 +34,17 @@ def distinct_pairs(channels: Sequence[int], fields: Sequence[int]) -> list[Pair]
     ]
 
 
+def with_leakage(power: Array, leakage: Array) -> Array:
+    """Add to BB the fraction `leakage` of EE, in each bin.
+
+    Decoupling removes the mean of the power that a mask leaks from E into B, but not its variance.
+    """
+    total = power.copy()
+    if power.shape[1] > 1:
+        total[:, -1, :, -1] += leakage * power[:, -2, :, -2]
+    return total
+
+
 def positive_power(power: Array) -> Array:
     """Reverse the sign of any negative eigenvalue of the bandpowers in each bin.
 
