@@ -62,6 +62,9 @@ class CommonBeam(Spec):
     distance: StoredArray | None = None
     """The distance from each Galactic pixel to the unobserved sky, in radians. That sky is set
     to zero."""
+    via: int | None = None
+    """The Nside at which the smoothed maps are sampled, before they are averaged down to `nside`.
+    That average smooths a finer grid more. By default each map keeps its own."""
 
     def cost(self) -> Cost:
         count = len(self.maps)
@@ -87,7 +90,7 @@ class CommonBeam(Spec):
             return rotate(alm, channel.frame, "galactic", threads=threads)
         if channel.frame != "galactic":
             maps = rotated_map(maps, channel.frame, "galactic", threads=threads)
-        return change.maps(maps, self.nside or channel.nside, threads=threads)
+        return change.maps(maps, self.nside or channel.nside, via=self.via, threads=threads)
 
     def _observed_part(self, channel: BeamedMap) -> Array:
         """Read a map, set the unobserved sky to zero, and refuse blank pixels in the rest."""

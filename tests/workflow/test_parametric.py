@@ -90,6 +90,15 @@ def test_any_instruments_give_maps_with_honest_errors(suite):
     assert "&lt;b&gt;$one$" in Path("results/t/report.html").read_text()
 
 
+def test_experiments_of_different_nsides_see_the_same_sky(suite, monkeypatch):
+    monkeypatch.setattr(report_section, "blocks", lambda *_: [])  # the figures are slow
+    suite["experiments"][1]["nside"] = 32
+    suite["parametric"] |= {"data": "high+low", "nside": 4}
+    build(**suite)
+    truth = columns_of("results/t/parametric/north/power_law/truth.fits")["beta_s"]
+    assert truth[np.isfinite(truth)] == pytest.approx(-3.1, abs=2e-4)
+
+
 def test_the_truth_is_not_cut_to_the_range_of_the_fit(suite):
     suite["parametric"] |= {
         "data": "high",

@@ -157,6 +157,17 @@ def test_enough_seeds_give_the_covariance():
     np.testing.assert_allclose(np.diag(mean.covariance.covmat), column("scatter") ** 2, rtol=1e-5)
 
 
+def test_knoxs_covariance_of_impure_b_includes_the_leakage_of_e():
+    x = experiment(channels="z", footprint=write_hits(radius=50))
+    spectra = {"bins": BINS, "fields": "B", "purify_b": False}
+    build(skies="cmb", seeds="0-15", experiments=x, spectra=spectra)
+    mean = sacc.Sacc.load_fits("results/t/spectra/x/cmb/mean.fits")
+    assert mean.metadata["covariance"] == "Knox"
+    ratio = column("scatter") / np.sqrt(np.diag(mean.covariance.covmat))
+    # The leakage lies near the mask's edge, in fewer modes than Knox's formula counts.
+    assert 0.8 < np.median(ratio) < 2
+
+
 def test_fixed_foregrounds_and_sums_have_an_expected_value():
     models = [own_sky(NSIDE)[0], {"name": "quiet", "extends": "noise", "scale": 0.25}]
     sums = [

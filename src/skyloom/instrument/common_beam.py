@@ -52,15 +52,15 @@ class Rebeaming:
         alm = resized(analyse(maps.astype(float), reach, threads=threads).alm, lmax)
         return apply_window(alm, self.window(lmax)[stokes_rows(len(alm))])
 
-    def maps(self, maps: Array, nside: int, *, threads: int = 1) -> Array:
-        """Smoothed on their own grid, and then averaged over the new pixels."""
+    def maps(self, maps: Array, nside: int, *, via: int | None = None, threads: int = 1) -> Array:
+        """Smooth maps onto their own grid, or that of Nside `via`, and average them to `nside`."""
         window = self.window(band_limit(nside_of(maps)) + 1)[stokes_rows(len(maps))]
         if not (window == 1).all():
             # A Gaussian hides what leaks into its last multipoles, but a taper does not.
             if not self.taper:
                 reach = np.flatnonzero(window.max(axis=0) > NEGLIGIBLE)[-1]
                 window = window[:, : reach + 2]
-            maps = filtered(maps, window, threads=threads)
+            maps = filtered(maps, window, nside=via, threads=threads)
         return resample(maps, nside, threads=threads)
 
     def pixel_noise(self, nside: int, redness: Array | None = None) -> float:

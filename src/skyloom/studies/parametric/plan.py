@@ -95,14 +95,15 @@ class Planner:
         study = self.study
         settings = self.settings
         sky = settings.models[model]
-        # All the data share one taper, so that every channel of a fit sees the same sky.
+        # All the data share one taper and one grid, so that every channel sees the same sky.
         taper = coarsest_taper(study.simulated(sky, self.channels))
+        coarsest = min(each.nside for each in self.channels)
         maps = []
         channels = []
         for name in names:
             surveyed = self._channels_in(survey.name, name)
             beamed = study.simulated(sky, surveyed)
-            spec = CommonBeam(beamed, settings.fwhm, taper, nside=survey.nside)
+            spec = CommonBeam(beamed, settings.fwhm, taper, nside=survey.nside, via=coarsest)
             maps.append(study.common_beam(spec, f"{sky}-{name}"))
             channels += [study_channel(each) for each in surveyed]
         return FitSetup(
