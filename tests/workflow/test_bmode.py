@@ -167,6 +167,14 @@ def test_a_bare_section_takes_the_defaults_and_a_wide_beam_lowers_lmax(folder):
         assert [step.spec.lmax for step in steps if step.rule == "common_beam"] == [lmax]
 
 
+def test_channels_of_different_nsides_end_before_the_coarsest_is_tapered_to_zero(suite):
+    (x,) = suite["experiments"]
+    suite["experiments"] = [x, x | {"name": "fine", "nside": 32}]
+    suite["bmode"] = SMALL | {"lmax": 40, "designs": "x+fine"}
+    steps = make_plan(open_project(write_suite(**suite))).graph.steps.values()
+    assert [step.spec.lmax for step in steps if step.rule == "common_beam"] == [39]
+
+
 def test_the_frame_unit_and_ordering_of_the_maps_change_nothing(suite):
     build(name="plain", **suite)
     other = {"frame": "equatorial", "unit": "MJy/sr", "ordering": "nested"}

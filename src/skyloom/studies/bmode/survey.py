@@ -159,6 +159,10 @@ class Survey:
                 f"a beam of {self.fwhm:g} arcmin falls below {LEAST_WINDOW} beyond ell = {lmax}; "
                 "lower 'lmax' or 'fwhm'"
             )
+        nsides = {each.nside for each in self.channels}
+        if not self.own_maps and len(nsides) > 1 and lmax == band_limit(min(nsides)):
+            # The coarsest maps are tapered to zero there, so only the others have foregrounds.
+            return lmax - 1
         return lmax
 
     def _coverage(self) -> tuple[StoredArray | None, StoredArray | None]:
