@@ -9,6 +9,7 @@ from skyloom.scripts.forecast.fit_settings import FitSettings
 from skyloom.scripts.spectra.mean_bandpowers import Summary
 from skyloom.scripts.spectra.stored_estimator import StoredEstimator
 from skyloom.spectra.bb_likelihood import BbLikelihood, Whitening
+from skyloom.spectra.covariance import with_leakage
 from skyloom.sphere.grid import Array
 
 
@@ -34,8 +35,9 @@ class ForecastSeeds(Spec):
     def run(self, job: Job) -> None:
         summary = Summary(*self.summary.load())
         signal, noise = _bb(summary.signal), _bb(summary.noise)
-        modes, *_ = self.errors.load()
-        whitening = Whitening(signal, noise, np.outer(modes, np.ones(noise.shape[1])), self.splits)
+        modes, _, _, leakage = self.errors.load()
+        modes = np.outer(modes, np.ones(noise.shape[1]))
+        whitening = Whitening(_bb(with_leakage(summary.signal, leakage)), noise, modes, self.splits)
         windows = self._windows()
         rows = []
         for name in self.settings.models:
