@@ -9,7 +9,7 @@ import numpy as np
 
 from skyloom.emission.bandpass import Bandpass
 from skyloom.io.maps.cards import format_header
-from skyloom.io.maps.writers import write_hdus
+from skyloom.io.maps.writers import PRIMARY_CARDS, table_cards, write_hdus
 from skyloom.spectra.covariance import Pair
 from skyloom.spectra.master import Estimator
 from skyloom.sphere.alm import d_ell_factor
@@ -87,8 +87,7 @@ class SaccWriter:
             is_dense = len(values) <= MAX_DENSE or len(blocks) == 1
             covariance = block_diag(*blocks) if is_dense else list(blocks)
             own.covariance = sacc.BaseCovariance.make(covariance)
-        primary = {"SIMPLE": True, "BITPIX": 8, "NAXIS": 0, "EXTEND": True}
-        header = format_header(primary | {"SACCFVER": sacc.sacc.SACCFVER})
+        header = format_header(PRIMARY_CARDS | {"SACCFVER": sacc.sacc.SACCFVER})
         return write_hdus(path, [(header, ()), *self._shared, *_extensions(own)])
 
 
@@ -110,19 +109,20 @@ def _extensions(data: Any) -> Iterator[tuple[bytes, list[Any]]]:
             meta["EXTNAME"] = "{SACCTYPE}:{SACCCLSS}:{SACCNAME}".format(**meta)
         table.convert_unicode_to_bytestring()
         rows = np.empty(len(table), table.dtype.newbyteorder(">"))
-        cards = {"XTENSION": "BINTABLE", "BITPIX": 8, "NAXIS": 2, "NAXIS1": rows.itemsize}
-        cards |= {"NAXIS2": len(rows), "PCOUNT": 0, "GCOUNT": 1, "TFIELDS": len(table.columns)}
+        columns = []
+        shapes = {}
         for n, (name, column) in enumerate(table.columns.items(), 1):
             kind = column.dtype.kind
             count = rows.dtype[name].itemsize // (8 if kind in "fi" else 1)
-            cards |= {f"TTYPE{n}": name, f"TFORM{n}": f"{count}{FORMATS[kind]}"}
+            columns.append((name, f"{count}{FORMATS[kind]}", ""))
             if column.ndim > 1:
-                cards[f"TDIM{n}"] = f"({count})"
+                shapes[f"TDIM{n}"] = f"({count})"
             if kind == "b":
                 rows[name].view("S1")[:] = np.where(column, "T", "F")
             else:
                 rows[name] = column
-        yield format_header(cards | meta), [rows]
+        cards = table_cards(columns, len(rows), rows.itemsize)
+        yield format_header(cards | shapes | meta), [rows]
 
 
 def _window_weights(estimator: Estimator, pairs: Sequence[Pair]) -> Array:

@@ -1,6 +1,7 @@
 """Reading channel maps back: skyloom's own, and those of a published release."""
 
 from collections.abc import Iterator
+from math import prod
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,33 +30,27 @@ class AlikeMaps:
     """
 
     def __init__(self, example: Path) -> None:
-        with example.open("rb") as file:
-            read_written(file)
-            header = {key: card.value for key, card in read_written(file).items()}
-            self._table_bytes = example.stat().st_size - file.tell()
+        ((header, table),) = mapped_hdus(example)
+        self._shape = table.shape
+        self._table_bytes = table.nbytes + -table.nbytes % FITS_BLOCK
         nside = int(header["NSIDE"])
         self._size = 12 * nside**2
-        self._rows = int(header["NAXIS2"])
         self._pixels: Array | slice = slice(None)
-        is_partial = header["OBJECT"] == "PARTIAL"
-        per_row = 1 if is_partial else self._size // self._rows
-        self._record = np.dtype([("pixel", ">i4")] * is_partial + [("iqu", ">f4", (3, per_row))])
-        if is_partial:  # The numbers ascend, and a mask is faster to fill than a list of them.
-            self._pixels = np.bincount(self._table(example)["pixel"], minlength=self._size) > 0
+        if header["OBJECT"] == "PARTIAL":
+            # The numbers ascend, and a mask is faster to fill than a list of them.
+            self._pixels = np.bincount(table[:, 0, 0].view(">i4"), minlength=self._size) > 0
         if header["ORDERING"] == "NESTED":
             self._pixels = healpix(nside).nest2ring(np.arange(self._size)[self._pixels])
 
     def read(self, path: Path, stokes: slice) -> Array:
         """Read some of I, Q and U in RING order. Pixels that are not observed are 0 or UNSEEN."""
-        columns = self._table(path)["iqu"].swapaxes(0, 1)[stokes]
+        start = path.stat().st_size - self._table_bytes
+        table = np.fromfile(path, ">f4", prod(self._shape), offset=start).reshape(self._shape)
+        columns = table.swapaxes(0, 1)[-3:][stokes]
         maps = np.zeros((len(columns), self._size), np.float32)
         for row, column in zip(maps, columns, strict=True):
             row[self._pixels] = column.reshape(-1)
         return maps
-
-    def _table(self, path: Path) -> Array:
-        start = path.stat().st_size - self._table_bytes
-        return np.fromfile(path, self._record, self._rows, offset=start)
 
 
 def mapped_hdus(path: Path) -> Iterator[Hdu]:

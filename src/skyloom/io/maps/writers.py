@@ -18,7 +18,8 @@ CAR_AXES = {
     "galactic": ("GLON-CAR", "GLAT-CAR"),
     "ecliptic": ("ELON-CAR", "ELAT-CAR"),
 }
-_PRIMARY = format_header({"SIMPLE": True, "BITPIX": 8, "NAXIS": 0, "EXTEND": True}), ()
+PRIMARY_CARDS = {"SIMPLE": True, "BITPIX": 8, "NAXIS": 0, "EXTEND": True}
+_PRIMARY = format_header(PRIMARY_CARDS), ()
 
 
 def write_healpix(path: Path, maps: Pixels, unit: str, cards: Cards, nested: bool = False) -> str:
@@ -56,7 +57,7 @@ def write_partial(
         IQU at those pixels, with shape (3, len(pixels)), in `unit`.
     """
     columns = [("PIXEL", "J", ""), *((name, "E", unit) for name in STOKES_COLUMNS)]
-    header = _table_cards(columns, len(pixels), 4 * len(columns)) | _grid_cards(nside, nested)
+    header = table_cards(columns, len(pixels), 4 * len(columns)) | _grid_cards(nside, nested)
     header |= {"INDXSCHM": "EXPLICIT", "OBJECT": "PARTIAL"}
     table = format_header({**header, **cards}), _records(pixels, maps)
     return write_hdus(path, [_PRIMARY, table])
@@ -68,7 +69,7 @@ def write_alm(path: Path, alm: Array, unit: str, cards: Cards) -> str:
     ell = multipoles(lmax)
     index = ell * (ell + 1) + azimuthal_orders(lmax) + 1
     columns = [("index", "J", "l*l+l+m+1"), ("real", "E", unit), ("imag", "E", unit)]
-    table = _table_cards(columns, len(index), 12) | {"MAX-LPOL": lmax, "MAX-MPOL": lmax}
+    table = table_cards(columns, len(index), 12) | {"MAX-LPOL": lmax, "MAX-MPOL": lmax}
     header = format_header({**table, **cards})
     tables = [(header, _records(index, row.view(np.float32).reshape(-1, 2).T)) for row in alm]
     return write_hdus(path, [_PRIMARY, *tables])
@@ -91,7 +92,7 @@ def _write_table(
     nside = nside_of(maps)
     per_row = 1024 if pixels % 1024 == 0 else 1
     columns = [(name, f"{per_row}E", unit) for name, unit in units.items()]
-    table = _table_cards(columns, pixels // per_row, 4 * rows * per_row)
+    table = table_cards(columns, pixels // per_row, 4 * rows * per_row)
     table |= _grid_cards(nside, nested)
     table |= {"FIRSTPIX": 0, "LASTPIX": pixels - 1, "INDXSCHM": "IMPLICIT", "OBJECT": "FULLSKY"}
     source: Any = maps[:, :] if nested else maps
@@ -104,7 +105,7 @@ def _write_table(
     return write_hdus(path, [_PRIMARY, (format_header({**table, **cards}), records())])
 
 
-def _table_cards(columns: Sequence[tuple[str, str, str]], rows: int, width: int) -> dict[str, Any]:
+def table_cards(columns: Sequence[tuple[str, str, str]], rows: int, width: int) -> dict[str, Any]:
     """Describe a table whose columns are (name, format, unit), with `width` bytes per row."""
     cards: dict[str, Any] = {"XTENSION": "BINTABLE", "BITPIX": 8, "NAXIS": 2}
     cards |= {"NAXIS1": width, "NAXIS2": rows, "PCOUNT": 0, "GCOUNT": 1, "TFIELDS": len(columns)}
