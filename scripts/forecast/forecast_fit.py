@@ -45,6 +45,7 @@ class ForecastFit(Spec):
         modes = self.modes.load()
         windows = self.bins.averaging(self.bins.lmax)[:, None, None]
         skies = self._skies()
+        fsky = self.fsky.load()
         rows: list[dict[str, Any]] = []
         for name in self.settings.models:
             model = self.settings.model(name, windows, self.bins.lmax)
@@ -53,7 +54,7 @@ class ForecastFit(Spec):
                 likelihood = BbLikelihood(model, whitening, self.settings.priors, a_lens)
                 fit = likelihood.fit(sky)
                 derivatives = likelihood.derivatives(fit.amplitudes, fit.shape)
-                row = {**self.labels, "fsky": self.fsky.load(), "model": name}
+                row = {**self.labels, "fsky": fsky, "model": name}
                 row |= {"r": r, "a_lens": a_lens, "excess_chi_squared": fit.chi_squared}
                 row |= {"sigma_r": likelihood.sigma_r(derivatives), "bias_r": fit.r - r}
                 if not rows:

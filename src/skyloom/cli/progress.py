@@ -5,7 +5,6 @@ import shutil
 import sys
 import threading
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -36,6 +35,15 @@ class Work:
     progress: Path
     """The file to which the job adds a line for each step that it finishes."""
     steps_done: int = 0
+    bytes_read: int = 0
+
+    def update(self) -> None:
+        """Count the steps that the job has finished since the last call."""
+        if self.progress.exists():
+            with self.progress.open("rb") as file:
+                file.seek(self.bytes_read)
+                self.steps_done = min(self.steps, self.steps_done + file.read().count(b"\n"))
+                self.bytes_read = file.tell()
 
 
 class Progress:
@@ -74,8 +82,7 @@ class Progress:
     def _follow(self) -> None:
         while not self._is_closed.wait(POLL_SECONDS):
             for work in list(self.running.values()):
-                with suppress(FileNotFoundError):
-                    work.steps_done = min(work.steps, work.progress.read_bytes().count(b"\n"))
+                work.update()
             self._show()
 
     def _show(self) -> None:

@@ -10,7 +10,7 @@ from skyloom.emission.bandpass import Bandpass
 from skyloom.emission.component import SAMPLE_PIXELS, Component, Sample
 from skyloom.emission.laws import LAWS, band_mean
 from skyloom.errors import InputError
-from skyloom.sphere.alm import mode_count, resized
+from skyloom.sphere.alm import lmax_of, mode_count, resized
 from skyloom.sphere.analysis import Analysis, analyse_batch
 from skyloom.sphere.grid import Array, WritablePixels, stokes_rows
 from skyloom.sphere.resample import continued, fill
@@ -145,13 +145,20 @@ def band_coefficients(
     else:
         maps = BandMap(sky, *bands)
         analyses = analyse_batch(maps, len(bands), lmax, SOLVER_TOLERANCE, threads=threads)
+    if not given:
+        return analyses
+    return [_with_given(each, given, band) for each, band in zip(analyses, bands, strict=True)]
+
+
+def _with_given(
+    analysis: Analysis, given: Sequence[tuple[Component, Array]], band: Bandpass
+) -> Analysis:
+    rows = max(len(analysis.alm), *(len(alm) for _, alm in given))
+    total = np.pad(analysis.alm, ((0, rows - len(analysis.alm)), (0, 0)))
     for component, alm in given:
-        for index, (analysis, band) in enumerate(zip(analyses, bands, strict=True)):
-            gain = component.scale * float(band_mean(component.law, band, component.fixed))
-            total = np.pad(analysis.alm, ((0, max(0, len(alm) - len(analysis.alm))), (0, 0)))
-            total[: len(alm)] += gain * resized(alm, lmax)
-            analyses[index] = replace(analysis, alm=total)
-    return analyses
+        gain = component.scale * float(band_mean(component.law, band, component.fixed))
+        total[: len(alm)] += gain * resized(alm, lmax_of(total))
+    return replace(analysis, alm=total)
 
 
 def _gain(

@@ -86,9 +86,14 @@ def check_run_is_alive(job_file: Path) -> None:
 
     The next run removes the job files of a dead one, so jobs on other hosts notice it too.
     """
-    process = os.environ.get(PROCESS_VARIABLE) or os.getpid()  # It is not set on a cluster.
-    if job_file.exists():
-        with suppress(ProcessLookupError, PermissionError):  # Another user's is not this run.
-            os.kill(int(process), 0)
-            return
-    raise InputError("the run that started this job has ended, so its output is discarded")
+    process = os.environ.get(PROCESS_VARIABLE)
+    if not job_file.exists() or (process and not _is_alive(int(process))):
+        raise InputError("the run that started this job has ended, so its output is discarded")
+
+
+def _is_alive(process: int) -> bool:
+    try:
+        os.kill(process, 0)
+    except (ProcessLookupError, PermissionError):  # Another user's process is not this run.
+        return False
+    return True

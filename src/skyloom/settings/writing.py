@@ -65,7 +65,8 @@ def as_yaml(content: Any) -> str:
 
 
 class _Dumper(yaml.SafeDumper):
-    """A dumper that puts `Quoted` text in quotes."""
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
 
 
 _Dumper.add_representer(
